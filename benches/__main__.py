@@ -1,0 +1,48 @@
+"""Measures ferrosql beside its peers and prints a Markdown report.
+
+The exit status is 1 if ferrosql fails or if contenders disagree about a query's rows. A missed target is only reported.
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from . import CACHE, images, loaders, queries, report, runner, writers
+
+CONTENDERS = list(dict.fromkeys([*loaders.CONTENDERS, *queries.CONTENDERS, *writers.CONTENDERS]))
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
+    add = parser.add_argument
+    add("--photos", type=Path, action="append", metavar="DIR", help="a folder of JPEGs; repeatable (default: samples)")
+    for option, names in (("--workloads", runner.WORKLOADS), ("--contenders", CONTENDERS)):
+        add(option, nargs="+", choices=names, default=names, metavar="NAME", help=f"any of: {', '.join(names)}")
+    add("--repeats", type=int, default=2, help="timed intervals per contender, of which the best counts (default: 2)")
+    add("--scale", type=float, default=1.0, help="multiplies data sizes and durations; 0.001 is a smoke test")
+    add("--json", type=Path, default=CACHE / "results.json", metavar="FILE", help="default: %(default)s")
+    arguments = parser.parse_args()
+    if arguments.scale <= 0 or arguments.repeats < 1:
+        parser.error("--scale and --repeats must be positive")
+    for folder in arguments.photos or []:
+        if not images.find(folder):
+            parser.error(f"no JPEG files in {folder}")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    folders = [folder.resolve() for folder in arguments.photos or [images.samples()]]
+    run = runner.Runner(folders, arguments.contenders, arguments.scale, arguments.repeats)
+    comparisons = [comparison for name in arguments.workloads for comparison in run.workload(name)]
+
+    setting = report.setting(arguments.scale)
+    arguments.json.parent.mkdir(parents=True, exist_ok=True)
+    arguments.json.write_text(json.dumps(report.as_json(comparisons, setting), indent=2) + "\n")
+    print(report.as_markdown(comparisons, setting))
+    return int(any(comparison.broken for comparison in comparisons))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

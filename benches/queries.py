@@ -1,0 +1,133 @@
+"""The query contenders, and how they are timed. Each opens its data before the clock starts and returns Arrow."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from . import stores
+from .corpus import LABELS
+from .results import Result
+
+Run = Callable[[], pa.Table]
+
+_TOP = 100
+# Labels are uniform, so these bounds select 0.1% and 5% of the rows.
+_LABEL_BELOW = {"blobs-0.1": LABELS // 1000, "blobs-5": LABELS // 20}
+_FILTERS = tuple(_LABEL_BELOW)
+_BLOBS = (*_FILTERS, "top-100")
+SQL = {
+    **{name: f"SELECT image FROM {{}} WHERE label < {bound}" for name, bound in _LABEL_BELOW.items()},
+    "top-100": f"SELECT image FROM {{}} ORDER BY score DESC LIMIT {_TOP}",
+    "group-by": "SELECT label, count(*) AS n, avg(score) AS mean FROM {} GROUP BY label",
+}
+
+
+def _ferrosql(store: Path, query: str) -> Run:
+    import ferrosql as fs
+
+    text = SQL[query].format(stores.quoted(store))
+    return lambda: fs.sql(text).to_arrow()
+
+
+def _duckdb(files: Path, query: str) -> Run:
+    import duckdb
+
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET parquet_metadata_cache = true")
+    text = SQL[query].format(f"read_parquet({stores.quoted(files)})")
+    return lambda: connection.execute(text).to_arrow_table()
+
+
+def _lance(store: Path, query: str) -> Run:
+    import lance
+
+    dataset = lance.dataset(str(store))
+    return lambda: dataset.to_table(["image"], filter=f"label < {_LABEL_BELOW[query]}", late_materialization=True)
+
+
+def _lance_numpy(store: Path, query: str) -> Run:
+    """Picks the rows in NumPy: Lance's own ORDER BY would read every image."""
+    import lance
+
+    dataset = lance.dataset(str(store))
+
+    def column(name: str) -> np.ndarray:
+        return dataset.to_table([name], batch_size=1 << 17)[name].to_numpy()
+
+    def run() -> pa.Table:
+        ids = _top(column("score")) if query == "top-100" else np.flatnonzero(column("label") < _LABEL_BELOW[query])
+        return dataset.take(ids, columns=["image"])
+
+    return run
+
+
+def _ferroload(store: Path, query: str) -> Run:
+    import ferroload
+
+    dataset = ferroload.Dataset.open(str(store)).reader
+    everything = list(range(len(dataset)))
+
+    def run() -> pa.Table:
+        if query == "top-100":
+            ids = _top(dataset.meta_batch(everything, ["score"])["score"]).tolist()
+        else:
+            ids = dataset.subset(f"label < {_LABEL_BELOW[query]}")
+        # The blobs come back to back in one buffer, which Arrow can take without a copy.
+        data, spans = dataset.read_batch(ids, "image")
+        offsets = np.array([start for start, _ in spans] + [len(data)], np.int64)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+        return pa.table({"image": pa.Array.from_buffers(pa.large_binary(), len(ids), buffers)})
+
+    return run
+
+
+def _top(scores: np.ndarray) -> np.ndarray:
+    ids = np.argpartition(scores, -_TOP)[-_TOP:]
+    return ids[np.argsort(-scores[ids])]
+
+
+class Contender(NamedTuple):
+    open: Callable[[Path, str], Run]
+    store: str
+    queries: tuple[str, ...]
+
+
+CONTENDERS = {
+    "ferrosql": Contender(_ferrosql, "ferroload", tuple(SQL)),
+    "ferroload": Contender(_ferroload, "ferroload", _BLOBS),
+    "lance": Contender(_lance, "lance", _FILTERS),
+    "lance-numpy": Contender(_lance_numpy, "lance", _BLOBS),
+    "duckdb-parquet": Contender(lambda store, query: _duckdb(store / "rows.parquet", query), "parquet", _BLOBS),
+    "duckdb-index": Contender(
+        lambda store, query: _duckdb(store / "index/part-*.parquet", query), "ferroload", ("group-by",)
+    ),
+}
+
+
+def measure(name: str, store: Path, query: str, seconds: float, repeats: int) -> Result:
+    """Milliseconds for the best warm run, of at least `repeats` that together take at least `seconds`."""
+    run = CONTENDERS[name].open(store, query)
+    checksum = _checksum(run(), ordered=query == "top-100")
+    times: list[float] = []
+    while len(times) < repeats or sum(times) < seconds * 1000:
+        start = time.perf_counter()
+        table = run()
+        times.append((time.perf_counter() - start) * 1000)
+        del table  # Frees it outside the next run's time.
+    return Result(min(times), samples=times, checksum=checksum)
+
+
+def _checksum(table: pa.Table, ordered: bool) -> str:
+    def digest(row: dict[str, object]) -> bytes:
+        # Engines add floats in different orders.
+        values = [round(value, 8) if isinstance(value, float) else value for value in row.values()]
+        return hashlib.sha256(b"|".join(v if isinstance(v, bytes) else repr(v).encode() for v in values)).digest()
+
+    digests = [digest(row) for row in table.to_pylist()]
+    total = hashlib.sha256(b"".join(digests if ordered else sorted(digests)))
+    return f"{table.num_rows} rows, {total.hexdigest()[:16]}"

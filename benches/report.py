@@ -1,0 +1,112 @@
+"""The report, as Markdown and as JSON."""
+
+import dataclasses
+import os
+import platform
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from . import CORES
+from .results import Comparison, Result, Unit
+
+_PACKAGES = (
+    "ferrosql ferroload webdataset datasets pylance mosaicml-streaming litdata daft nvidia-dali-cuda130 spdl duckdb "
+    "torch torchvision pyarrow numpy"
+)
+_SECTIONS: dict[Unit, str] = {
+    "samples/s": "Loading (samples a second)",
+    "ms": "Queries (milliseconds)",
+    "rows/s": "Writing (rows a second)",
+    "MB": "Peak anonymous memory (MB)",
+}
+_VERDICTS = {True: "yes", False: "**no**", None: ""}
+
+
+def setting(scale: float) -> dict[str, Any]:
+    """The hardware and versions that the figures depend on."""
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"^model name\s*: (.+)", cpuinfo.read_text(), re.MULTILINE) if cpuinfo.exists() else None
+    return {
+        "cpu": model[1] if model else platform.machine(),
+        "cores": CORES,
+        "memory_gb": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9),
+        "system": f"{platform.system()} {platform.machine()}",
+        "scale": scale,
+        "versions": {"Python": platform.python_version()} | {name: _version(name) for name in _PACKAGES.split()},
+    }
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def as_json(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> dict[str, Any]:
+    workloads = [
+        dataclasses.asdict(c) | {"best_peer": c.best_peer, "ratio": c.ratio, "met": c.met} for c in comparisons
+    ]
+    return setting | {"workloads": workloads}
+
+
+def as_markdown(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> str:
+    blocks = []
+    for unit, heading in _SECTIONS.items():
+        if section := [c for c in comparisons if c.unit == unit and c.results]:
+            blocks += [f"## {heading}", _memory_table(section) if unit == "MB" else _speed_table(section)]
+            blocks.append("\n".join(dict.fromkeys(f"- {note}" for c in section for note in _notes(c))))
+    blocks += [
+        "## Setting",
+        "{cpu}, {cores} cores, {memory_gb} GB, {system}; warm page cache; scale {scale:g}.".format(**setting),
+        ", ".join(f"{name} {version}" for name, version in setting["versions"].items()) + ".",
+    ]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def _speed_table(section: Sequence[Comparison]) -> str:
+    names = list(dict.fromkeys(name for comparison in section for name in comparison.results))
+    rows = (
+        [
+            c.title,
+            *(_cell(c.results.get(name), c.unit) for name in names),
+            c.best_peer or "",
+            "" if c.ratio is None else f"{c.ratio:.2f}x",
+            f"{c.target:.3g}x {c.against or ''}".strip(),
+            _VERDICTS[c.met],
+        ]
+        for c in section
+    )
+    return _table(["Work", *names, "Best peer", "Ratio", "Target", "Met"], rows)
+
+
+def _memory_table(section: Sequence[Comparison]) -> str:
+    rows = ([c.title, _cell(c.results["ferrosql"], c.unit), f"under {c.target:,}", _VERDICTS[c.met]] for c in section)
+    return _table(["Work", "ferrosql", "Target", "Met"], rows)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _cell(result: Result | None, unit: Unit) -> str:
+    if result is None:
+        return ""
+    if result.value is None:
+        return "failed"
+    text = f"{result.value:,.1f}" if unit == "ms" else f"{result.value:,.0f}"
+    return f"({text})" if result.caveat else text
+
+
+def _notes(comparison: Comparison) -> Iterator[str]:
+    for name, result in comparison.results.items():
+        if result.caveat:
+            yield f"{name} {result.caveat}, so it does not count as the best peer."
+        if result.error:
+            yield f"{name} failed on {comparison.title}: `{result.error}`"
+    if not comparison.agreed:
+        answers = "; ".join(f"{name}: {r.checksum}" for name, r in comparison.results.items() if r.checksum)
+        yield f"**The rows differ** on {comparison.title}. {answers}."

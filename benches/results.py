@@ -1,0 +1,70 @@
+"""Measurements, and how they are judged."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Unit = Literal["samples/s", "rows/s", "ms", "MB"]
+
+
+@dataclass
+class Result:
+    value: float | None = None
+    samples: list[float] = field(default_factory=list)
+    checksum: str | None = None
+    # Set when the value is shown but cannot be the best peer's.
+    caveat: str | None = None
+    error: str | None = None
+
+
+@dataclass
+class Comparison:
+    """One workload on one set of rows. `target` is the least ratio, or for memory the most megabytes."""
+
+    title: str
+    unit: Unit
+    target: float
+    results: dict[str, Result] = field(default_factory=dict)
+    # The peer that the target names; by default, the best one.
+    against: str | None = None
+
+    @property
+    def ours(self) -> float | None:
+        return self.results.get("ferrosql", Result()).value
+
+    @property
+    def peers(self) -> dict[str, float]:
+        return {
+            name: result.value
+            for name, result in self.results.items()
+            if name != "ferrosql" and result.value is not None and result.caveat is None
+        }
+
+    @property
+    def best_peer(self) -> str | None:
+        peers = self.peers
+        return (min if self.unit == "ms" else max)(peers, key=peers.__getitem__, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        """How many times faster ferrosql is than the target's peer."""
+        theirs = self.peers.get(self.against or self.best_peer or "")
+        if self.ours is None or theirs is None:
+            return None
+        return theirs / self.ours if self.unit == "ms" else self.ours / theirs
+
+    @property
+    def agreed(self) -> bool:
+        return len({result.checksum for result in self.results.values() if result.error is None}) <= 1
+
+    @property
+    def broken(self) -> bool:
+        return not self.agreed or self.results.get("ferrosql", Result()).error is not None
+
+    @property
+    def met(self) -> bool | None:
+        """None if a side of the comparison is missing."""
+        if self.broken:
+            return False
+        if self.unit == "MB":
+            return None if self.ours is None else self.ours < self.target
+        return None if self.ratio is None else self.ratio >= self.target

@@ -1,0 +1,148 @@
+"""The workloads with their sizes and targets, and running the contenders on them one at a time."""
+
+import math
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from . import CACHE, CORES, images, isolate, loaders, memory, queries, stores, writers
+from .corpus import Corpus
+from .results import Comparison, Result
+
+WORKLOADS = ["crop", "whole", "large", "png", "bytes", *queries.SQL, "write", "memory"]
+
+_INTERVAL_SECONDS = 1.5
+_QUERY_ROWS = 1_000_000
+_WRITE_ROWS = 100_000
+_MEMORY_DATASET_BYTES = 10e9
+_QUERIES = {
+    "blobs-0.1": ("Blobs of 0.1%", 1.0),
+    "blobs-5": ("Blobs of 5%", 1.0),
+    "top-100": ("Blobs of the top 100", 1.0),
+    "group-by": ("GROUP BY on the index", 1 / 1.1),
+}
+
+
+class Runner:
+    def __init__(self, folders: Sequence[Path], contenders: Sequence[str], scale: float, repeats: int) -> None:
+        self._folders = folders
+        self._contenders = contenders
+        self._scale = scale
+        self._repeats = repeats
+        self._seconds = _INTERVAL_SECONDS * scale
+        self._photos = [path for folder in folders for path in images.find(folder)]
+        self._heaviest = max(folders, key=lambda folder: images.mean_bytes(images.find(folder)))
+        CACHE.mkdir(parents=True, exist_ok=True)
+
+    def workload(self, name: str) -> Iterator[Comparison]:
+        match name:
+            case "crop":
+                for folder in self._folders:
+                    yield self._load(f"Random crop to 224, {folder.name}", "crop", folder, target=1.6)
+            case "whole":
+                for folder in self._folders:
+                    yield self._load(f"Whole image to 224, {folder.name}", "whole", folder, target=1.25)
+            case "large":
+                # An epoch of as many batches of 128 would take each peer about a minute.
+                title = "Random crop to 224, 2 to 12 megapixels, batches of 8"
+                yield self._load(title, "crop", images.large(self._photos), target=1.6, batch_size=8)
+            case "png":
+                folder = images.thumbnails(self._photos)
+                yield self._load("32 x 32 PNG", "decode", folder, target=1.7, against="ferroload", per_core=128)
+            case "bytes":
+                title = f"Encoded bytes, {self._heaviest.name}"
+                yield self._load(title, "bytes", self._heaviest, target=1.5, per_core=26)
+            case "write":
+                yield self._write()
+            case "memory":
+                yield from self._memory()
+            case _:
+                yield self._query(name)
+
+    def _load(
+        self,
+        title: str,
+        task: loaders.Task,
+        folder: Path,
+        *,
+        target: float,
+        against: str | None = None,
+        batch_size: int = 128,
+        per_core: int = 13,
+    ) -> Comparison:
+        # Each worker gets the same number of full batches, enough to make an epoch's start and tail negligible.
+        batches = CORES * math.ceil(per_core * max(1, 2 / CORES) * self._scale)
+        corpus = Corpus(folder, batches * batch_size, "png" if task == "decode" else "jpg")
+        comparison = Comparison(f"{title} ({_image_size(corpus)})", "samples/s", target, against=against)
+        for name, contender in loaders.CONTENDERS.items():
+            if task in contender.tasks:
+                job = loaders.Job(stores.location(corpus, contender.store), task, corpus.rows, batch_size)
+                self._enter(comparison, name, loaders.measure, job, self._seconds, needs=(corpus, contender.store))
+        return comparison
+
+    def _query(self, query: str) -> Comparison:
+        title, target = _QUERIES[query]
+        corpus = self._table(_QUERY_ROWS)
+        comparison = Comparison(f"{title} ({corpus.rows:,} rows of {_image_size(corpus)})", "ms", target)
+        for name, contender in queries.CONTENDERS.items():
+            if query in contender.queries:
+                arguments = (stores.location(corpus, contender.store), query, self._seconds)
+                self._enter(comparison, name, queries.measure, *arguments, needs=(corpus, contender.store))
+        return comparison
+
+    def _write(self) -> Comparison:
+        corpus = self._table(_WRITE_ROWS)
+        comparison = Comparison(f"Writing ({corpus.rows:,} rows of {_image_size(corpus)})", "rows/s", 2.0)
+        for name in writers.CONTENDERS:
+            self._enter(comparison, name, writers.measure, corpus)
+        return comparison
+
+    def _memory(self) -> Iterator[Comparison]:
+        if "ferrosql" not in self._contenders:
+            return
+        size = _MEMORY_DATASET_BYTES * self._scale
+        corpus = Corpus(self._heaviest, math.ceil(size / images.mean_bytes(images.find(self._heaviest))))
+        steps = {"Writing": memory.write, "A decoded epoch over": memory.epoch, "Streaming": memory.stream}
+        with tempfile.TemporaryDirectory(prefix="memory-", dir=CACHE) as scratch:
+            for title, step in steps.items():
+                peak = memory.Peak()
+                result = isolate.call(step, corpus, Path(scratch, "dataset"), watch=peak.sample)
+                if result.error is None:
+                    result = Result(peak.megabytes) if peak.megabytes else Result(error="needs Linux's /proc")
+                comparison = Comparison(f"{title} {size / 1e9:g} GB", "MB", 1000)
+                _record(comparison, "ferrosql", result)
+                yield comparison
+
+    def _table(self, rows: int) -> Corpus:
+        # Fewer rows might leave the most selective query with none.
+        return Corpus(images.thumbnails(self._photos), max(3000, round(rows * self._scale)), "png")
+
+    def _enter(
+        self,
+        comparison: Comparison,
+        name: str,
+        measure: Callable[..., Result],
+        *arguments: object,
+        needs: tuple[Corpus, str] | None = None,
+    ) -> None:
+        if name not in self._contenders:
+            return
+        result = Result()
+        if needs and not stores.location(*needs).exists():
+            print(f"{comparison.title}: writing the {needs[1]} copy", file=sys.stderr)
+            result = isolate.call(stores.build, *needs)
+        if result.error is None:
+            result = isolate.call(measure, name, *arguments, self._repeats)
+        _record(comparison, name, result)
+
+
+def _record(comparison: Comparison, name: str, result: Result) -> None:
+    comparison.results[name] = result
+    outcome = f"failed: {result.error}" if result.error else f"{result.value:,.1f} {comparison.unit}"
+    print(f"{comparison.title}: {name} {outcome}", file=sys.stderr)
+
+
+def _image_size(corpus: Corpus) -> str:
+    size = images.mean_bytes(corpus.files)
+    return f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.3g} KB"
