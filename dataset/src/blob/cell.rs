@@ -1,0 +1,89 @@
+use arrow::array::{Int64Array, LargeBinaryArray, LargeBinaryBuilder, StringArray};
+
+const MEMBER: u8 = 0;
+const FILE: u8 = 1;
+const INLINE: u8 = 2;
+pub(super) const MEMBER_CELL_BYTES: usize = 37;
+
+/// A blob that has not been fetched.
+///
+/// Only this crate packs cells, and users' bytes enter one only as `Inline`, so no query can forge one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cell<'a> {
+    Member(Member),
+    /// A whole local file, with the size that it had when it was listed.
+    File {
+        path: &'a str,
+        length: u64,
+    },
+    /// Bytes that were at hand already, and share a column with cells.
+    Inline(&'a [u8]),
+}
+
+/// The place of a tar member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub sample_id: u64,
+    /// The key under which a `BlobReader` knows the shard. It is the same in every process.
+    pub(super) shard: u64,
+    pub(super) offset: u64,
+    pub(super) length: u64,
+    pub(super) name_hash: u32,
+}
+
+impl Member {
+    /// Big-endian, with the sample first, so that cells sort in the dataset's order.
+    pub(super) fn pack(&self) -> [u8; MEMBER_CELL_BYTES] {
+        let mut cell = [MEMBER; MEMBER_CELL_BYTES];
+        for (slot, word) in cell[1..].chunks_exact_mut(8).zip([self.sample_id, self.shard, self.offset, self.length]) {
+            slot.copy_from_slice(&word.to_be_bytes());
+        }
+        cell[33..].copy_from_slice(&self.name_hash.to_be_bytes());
+        cell
+    }
+}
+
+impl<'a> Cell<'a> {
+    /// # Panics
+    /// If `cell` is not from a column of cells.
+    pub fn unpack(cell: &'a [u8]) -> Self {
+        let word = |at: usize| u64::from_be_bytes(cell[at..at + 8].try_into().expect("eight bytes"));
+        match cell[0] {
+            MEMBER => Self::Member(Member {
+                sample_id: word(1),
+                shard: word(9),
+                offset: word(17),
+                length: word(25),
+                name_hash: word(29) as u32,
+            }),
+            FILE => {
+                let path = str::from_utf8(&cell[1..cell.len() - 8]).expect("packed from text");
+                Self::File { path, length: word(cell.len() - 8) }
+            }
+            INLINE => Self::Inline(&cell[1..]),
+            tag => unreachable!("a blob cell with the tag {tag}"),
+        }
+    }
+
+    /// The size of the blob, as the index gives it.
+    pub fn length(&self) -> u64 {
+        match self {
+            Self::Member(Member { length, .. }) | Self::File { length, .. } => *length,
+            Self::Inline(bytes) => bytes.len() as u64,
+        }
+    }
+}
+
+pub fn cells_of_bytes(blobs: &LargeBinaryArray) -> LargeBinaryArray {
+    blobs.iter().map(|blob| blob.map(|bytes| [&[INLINE], bytes].concat())).collect()
+}
+
+pub fn cells_of_paths(paths: &StringArray, lengths: &Int64Array) -> LargeBinaryArray {
+    let mut cells = LargeBinaryBuilder::new();
+    for (path, length) in paths.iter().zip(lengths) {
+        cells.append_option(
+            path.zip(length).map(|(path, length)| [&[FILE], path.as_bytes(), &length.to_be_bytes()].concat()),
+        );
+    }
+    cells.finish()
+}

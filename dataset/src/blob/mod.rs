@@ -1,0 +1,17 @@
+//! Blobs before they are read, and reading them.
+//!
+//! Inside a plan a blob travels as a [`Cell`], packed into the column's own binary type, so that no schema changes.
+//! Users see the same facts as a reference struct.
+
+mod cell;
+mod member;
+mod place;
+mod reader;
+mod reference;
+
+pub use cell::{Cell, Member, cells_of_bytes, cells_of_paths};
+pub(crate) use member::{BLOCK, NAME_BYTES, member_is_at, name_hash};
+pub(crate) use place::{CellsBuilder, Place, PlaceSink, shard_name};
+pub use reader::{BlobReader, Scratch};
+pub(crate) use reference::ReferencesBuilder;
+pub use reference::{cells_of_references, is_reference, reference_type};

@@ -1,0 +1,139 @@
+use std::fmt;
+use std::io;
+
+use arrow::error::ArrowError;
+use parquet::errors::ParquetError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in the terms that a caller acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    NotFound,
+    Access,
+    Exists,
+    /// An option or an input value that cannot be used.
+    Argument,
+    /// SQL that cannot be planned or evaluated.
+    Query,
+    /// Stored files that contradict the format or each other.
+    Corrupt,
+    /// A blob that is not the media it was asked to be.
+    Decode,
+    Unsupported,
+    Storage,
+    MemoryLimit,
+    Interrupted,
+    Internal,
+}
+
+/// A kind, and a message that runs from the outermost place to the cause.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    pub fn argument(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Argument, message)
+    }
+
+    pub fn corrupt(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Corrupt, message)
+    }
+
+    pub fn not_found(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::NotFound, message)
+    }
+
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Puts the place where it happened in front of the message.
+    #[must_use]
+    pub fn at(self, place: impl fmt::Display) -> Self {
+        Self::new(self.kind, format_args!("{place}: {}", self.message))
+    }
+
+    /// Runs `work`, and reports a panic in it as an error, so that none crosses into a host program.
+    pub fn catching<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(Self::new(ErrorKind::Internal, format_args!("internal error: {}", text.unwrap_or("a panic"))))
+        })
+    }
+
+    /// The error of ours that a library wrapped on its way up, if there is one.
+    pub fn within(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        std::iter::successors(Some(error), |error| error.source()).find_map(|error| {
+            // `io::Error::source` skips the error that it wraps.
+            let wrapped = error.downcast_ref::<io::Error>().and_then(|error| error.get_ref()?.downcast_ref());
+            error.downcast_ref::<Self>().or(wrapped).cloned()
+        })
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+fn io_kind(error: &io::Error) -> ErrorKind {
+    match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => ErrorKind::NotFound,
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => ErrorKind::Access,
+        io::ErrorKind::AlreadyExists => ErrorKind::Exists,
+        _ => ErrorKind::Storage,
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::within(&error).unwrap_or_else(|| Self::new(io_kind(&error), error))
+    }
+}
+
+impl From<object_store::Error> for Error {
+    fn from(error: object_store::Error) -> Self {
+        use object_store::Error as Store;
+        let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        if let Some(cause) = chain.filter_map(|error| error.downcast_ref::<io::Error>()).last() {
+            return Self::new(io_kind(cause), cause);
+        }
+        let kind = match error {
+            Store::NotFound { .. } => ErrorKind::NotFound,
+            Store::AlreadyExists { .. } => ErrorKind::Exists,
+            Store::PermissionDenied { .. } | Store::Unauthenticated { .. } => ErrorKind::Access,
+            _ => ErrorKind::Storage,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        match Self::within(&error) {
+            Some(ours) => ours,
+            None => match error {
+                ArrowError::IoError(_, cause) => cause.into(),
+                ArrowError::ParquetError(cause) => Self::corrupt(cause),
+                other => Self::argument(other),
+            },
+        }
+    }
+}
+
+impl From<ParquetError> for Error {
+    fn from(error: ParquetError) -> Self {
+        Self::within(&error).unwrap_or_else(|| Self::corrupt(error))
+    }
+}

@@ -1,0 +1,13 @@
+//! One Parquet file of the index: a base part or a layer.
+
+mod cache;
+mod file;
+mod text;
+mod zones;
+
+pub(crate) use file::IndexFile;
+pub(crate) use text::TextKinds;
+pub(crate) use zones::Zones;
+
+/// The footer key under which our files list, by position, the columns that hold a NaN.
+pub(crate) const NAN_COLUMNS_KEY: &str = "ferrosql.nan_columns";

@@ -1,0 +1,28 @@
+//! Ferroload datasets, with no SQL engine and no codecs.
+//!
+//! [`Dataset`] is one version of a dataset, [`Table`] its columns with the layers joined on, and [`BlobReader`] turns
+//! the table's blob cells into bytes. [`Writer`] makes new datasets. Calls block, and take many ranges at once, so
+//! that an object store can serve them concurrently.
+
+mod access;
+pub mod blob;
+mod error;
+mod index;
+pub mod io_stats;
+mod listings;
+mod manifest;
+mod process;
+pub mod runtime;
+mod storage;
+mod table;
+mod versions;
+mod write;
+
+pub use access::Access;
+pub use blob::BlobReader;
+pub use error::{Error, ErrorKind, Result};
+pub use process::PerProcess;
+pub use storage::Location;
+pub use table::{Bounds, Nulls, Rows, Summary, Table};
+pub use versions::{Dataset, Version};
+pub use write::{WriteOptions, Writer};

@@ -1,0 +1,29 @@
+//! The process's one async runtime, and the bridge to it from blocking code.
+
+use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
+
+use crate::PerProcess;
+
+static RUNTIME: PerProcess<Runtime> = PerProcess::new(|| {
+    Builder::new_multi_thread().enable_all().thread_name("ferrosql").build().expect("the system can start threads")
+});
+
+pub fn handle() -> &'static Handle {
+    RUNTIME.get().handle()
+}
+
+/// Blocks until `future` is done. Safe on any thread, those of a host's own runtime included.
+pub fn wait<T: Send>(future: impl Future<Output = T> + Send) -> T {
+    match Handle::try_current().map(|current| current.runtime_flavor()) {
+        Ok(RuntimeFlavor::CurrentThread) => std::thread::scope(|scope| {
+            let waiter = scope.spawn(|| handle().block_on(future));
+            waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        }),
+        _ => tokio::task::block_in_place(|| handle().block_on(future)),
+    }
+}
+
+/// The number of cores that this process may use.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

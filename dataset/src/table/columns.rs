@@ -1,0 +1,206 @@
+//! The table's columns: their names, their types, and the sources that give their values.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use arrow::datatypes::{DataType, Field};
+
+use super::layout::Layout;
+use super::source::Source;
+use super::types::Sightings;
+use crate::index::IndexFile;
+use crate::manifest::Modality;
+use crate::{Dataset, Result};
+
+pub(crate) const STRUCTURAL_NAMES: [&str; 4] = ["sample_id", "shard_id", "basename", "shard"];
+
+#[derive(Debug)]
+pub(super) struct Column {
+    pub field: Field,
+    pub content: Content,
+    /// Positions in `Table::sources`. Per row, the first that has a value gives it.
+    pub sources: Vec<usize>,
+}
+
+#[derive(Debug)]
+pub(super) enum Content {
+    SampleId,
+    Basename,
+    Blob {
+        modality: String,
+        as_reference: bool,
+    },
+    /// Always directly after its blob.
+    BlobLength {
+        modality: String,
+    },
+    Value {
+        stored_name: String,
+    },
+}
+
+/// A column that has been met in some source, before it has its final name and type.
+struct Found<'a> {
+    field: Field,
+    stored_name: String,
+    /// `None` for a blob.
+    sightings: Option<Sightings<'a>>,
+    sources: Vec<usize>,
+    /// Whether the manifest gives its name, in which case the writer has kept it clear of the hidden columns.
+    is_declared: bool,
+}
+
+#[derive(Default)]
+struct Finder<'a> {
+    found: Vec<Found<'a>>,
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Finder<'a> {
+    /// Joins `field` to the first column of its name that `joins` accepts, or else starts a column.
+    fn note(
+        &mut self,
+        source: usize,
+        field: &Field,
+        joins: impl Fn(&mut Found<'a>) -> bool,
+        new: impl Fn() -> Found<'a>,
+    ) {
+        let namesakes = self.by_name.entry(field.name().clone()).or_default();
+        let position = namesakes.iter().copied().find(|&at| joins(&mut self.found[at])).unwrap_or_else(|| {
+            namesakes.push(self.found.len());
+            self.found.push(new());
+            self.found.len() - 1
+        });
+        let sources = &mut self.found[position].sources;
+        if sources.last() != Some(&source) {
+            sources.push(source);
+        }
+    }
+
+    fn blob(&mut self, source: usize, field: &Field) {
+        let new = || Found {
+            field: field.clone().with_data_type(DataType::LargeBinary),
+            stored_name: field.name().clone(),
+            sightings: None,
+            sources: Vec::new(),
+            is_declared: false,
+        };
+        self.note(source, field, |found| found.sightings.is_none(), new);
+    }
+
+    fn value(&mut self, source: usize, field: &Field, stored_name: &str, origin: Option<(&'a IndexFile, usize)>) {
+        let joins = |found: &mut Found<'a>| {
+            found.stored_name == stored_name
+                && found.sightings.as_mut().is_some_and(|seen| seen.add(field.data_type(), origin))
+        };
+        let new = || Found {
+            field: field.clone(),
+            stored_name: stored_name.to_owned(),
+            sightings: Some(Sightings::new(field.data_type(), origin)),
+            sources: Vec::new(),
+            is_declared: origin.is_none(),
+        };
+        self.note(source, field, joins, new);
+    }
+
+    /// Notes the columns of files that no manifest describes.
+    fn files(&mut self, source: usize, declared: &BTreeMap<String, Modality>, layouts: &[&'a Layout]) {
+        let stored: BTreeSet<&String> = layouts.iter().flat_map(|layout| layout.blobs.keys()).collect();
+        for modality in declared.keys().chain(stored) {
+            self.blob(source, &Field::new(modality, DataType::LargeBinary, true));
+        }
+        for layout in layouts {
+            for position in layout.value_positions() {
+                let field = &layout.file.fields()[position];
+                self.value(source, field, field.name(), Some((&layout.file, position)));
+            }
+        }
+    }
+}
+
+/// With `base_columns` false, the base gives only `sample_id` and `basename`.
+pub(super) fn resolve(dataset: &Dataset, sources: &[Source], base_columns: bool) -> Result<Vec<Column>> {
+    let manifest = &dataset.manifest;
+    let mut finder = Finder::default();
+    for (position, source) in sources.iter().enumerate() {
+        match (source, &manifest.extensions.ferrosql) {
+            (Source::Layer(layer), _) => finder.files(position, &layer.entry.modalities, &source.layouts()?),
+            (Source::Base(_), _) if !base_columns => {}
+            (Source::Base(_), None) => finder.files(position, &manifest.modalities, &source.layouts()?),
+            (Source::Base(_), Some(extension)) => {
+                for field in extension.columns.schema().map_err(|error| error.at(dataset.root()))?.fields() {
+                    if manifest.modalities.contains_key(field.name()) {
+                        finder.blob(position, field);
+                    } else {
+                        finder.value(position, field, extension.columns.stored_name(field.name()), None);
+                    }
+                }
+            }
+        }
+    }
+    name_columns(finder.found)
+}
+
+fn name_columns(found: Vec<Found<'_>>) -> Result<Vec<Column>> {
+    let mut names = Names {
+        wanted: found.iter().map(|column| column.field.name().to_lowercase()).collect(),
+        taken: HashSet::new(),
+        hidden: STRUCTURAL_NAMES.map(str::to_owned).into(),
+    };
+    let mut structural = |name, data_type, content| Column {
+        field: Field::new(names.claim(name, true), data_type, false),
+        content,
+        sources: vec![0],
+    };
+    let mut columns = vec![
+        structural("sample_id", DataType::Int64, Content::SampleId),
+        structural("basename", DataType::Utf8, Content::Basename),
+    ];
+    for Found { field, stored_name, sightings, mut sources, is_declared } in found {
+        let name = names.claim(field.name(), is_declared || sightings.is_none());
+        let field = field.with_name(&name).with_nullable(true);
+        if let Some(sightings) = sightings {
+            let field = field.with_data_type(sightings.data_type()?);
+            columns.push(Column { field, content: Content::Value { stored_name }, sources });
+            continue;
+        }
+        // For blobs the base comes first, and then the layers from last to first.
+        let layers_start = usize::from(sources[0] == 0);
+        sources[layers_start..].reverse();
+        names.hidden.insert(format!("{stored_name}_off"));
+        let length = Field::new(names.claim(&format!("{name}_len"), true), DataType::Int64, true);
+        let content = Content::Blob { modality: stored_name.clone(), as_reference: false };
+        columns.push(Column { field, content, sources: sources.clone() });
+        columns.push(Column { field: length, content: Content::BlobLength { modality: stored_name }, sources });
+    }
+    Ok(columns)
+}
+
+/// Hands out names that differ in more than case, because SQL ignores it.
+struct Names {
+    /// A suffixed name must not take one that a later column has of its own.
+    wanted: HashSet<String>,
+    taken: HashSet<String>,
+    hidden: HashSet<String>,
+}
+
+impl Names {
+    fn claim(&mut self, name: &str, may_shadow_hidden: bool) -> String {
+        let name = free_name(name, |candidate| {
+            let folded = candidate.to_lowercase();
+            let reserved = if candidate == name {
+                !may_shadow_hidden && self.hidden.contains(candidate)
+            } else {
+                self.wanted.contains(&folded)
+            };
+            !reserved && !self.taken.contains(&folded)
+        });
+        self.taken.insert(name.to_lowercase());
+        name
+    }
+}
+
+/// The first of `name`, `name_1`, `name_2` and so on that `is_free` accepts.
+pub(crate) fn free_name(name: &str, is_free: impl Fn(&str) -> bool) -> String {
+    let mut candidates = std::iter::once(name.to_owned()).chain((1u64..).map(|suffix| format!("{name}_{suffix}")));
+    candidates.find(|candidate| is_free(candidate)).expect("the suffixes do not run out")
+}

@@ -1,0 +1,122 @@
+//! A dataset as one table: which columns it has, and their values for any run of sample ids.
+
+mod columns;
+mod layer;
+mod layout;
+mod read;
+mod source;
+mod summary;
+mod types;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+
+use self::columns::{Column, Content};
+pub(crate) use self::columns::{STRUCTURAL_NAMES, free_name};
+use self::layer::Layer;
+pub use self::read::Rows;
+use self::source::{Base, Source};
+pub use self::summary::{Bounds, Nulls, Summary};
+use crate::{Dataset, Error, Result, blob};
+
+#[derive(Debug)]
+pub struct Table {
+    dataset: Dataset,
+    /// The base first, and then the layers in the manifest's order.
+    sources: Vec<Source>,
+    columns: Vec<Column>,
+    schema: SchemaRef,
+    /// Whether the rows are only those that the layers cover.
+    covered_only: bool,
+}
+
+impl Table {
+    /// The most rows in one read, and the size of a row group.
+    pub const STRIPE_ROWS: u64 = 8192;
+
+    /// The dataset with the named layers joined on, or with all of them. Other layers are not opened.
+    pub fn new(dataset: Dataset, layers: Option<&[String]>) -> Result<Self> {
+        Self::resolve(dataset, layers, false)
+    }
+
+    /// One layer alone: the rows that it covers, with `sample_id` and `basename`.
+    pub fn of_layer(dataset: Dataset, layer: &str) -> Result<Self> {
+        Self::resolve(dataset, Some(&[layer.to_owned()]), true)
+    }
+
+    fn resolve(dataset: Dataset, layers: Option<&[String]>, covered_only: bool) -> Result<Self> {
+        let known = dataset.layer_names();
+        if let Some(unknown) = layers.into_iter().flatten().find(|name| !known.contains(&name.as_str())) {
+            let root = dataset.root();
+            return Err(Error::not_found(format_args!("dataset {root} has no layer '{unknown}'; it has {known:?}")));
+        }
+        let mut sources = vec![Source::Base(Base::new(&dataset)?)];
+        for entry in &dataset.manifest.layers {
+            if layers.is_none_or(|wanted| wanted.contains(&entry.name)) {
+                sources.push(Source::Layer(Box::new(Layer::open(&dataset, entry)?)));
+            }
+        }
+        let columns = columns::resolve(&dataset, &sources, !covered_only)?;
+        let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
+        Ok(Self { dataset, sources, columns, schema, covered_only })
+    }
+
+    /// Shows each blob column as a reference struct, in place of its bytes.
+    #[must_use]
+    pub fn with_references(mut self) -> Self {
+        for column in &mut self.columns {
+            if let Content::Blob { as_reference, .. } = &mut column.content {
+                *as_reference = true;
+                column.field = Field::new(column.field.name(), blob::reference_type(), true);
+            }
+        }
+        self.schema = Arc::new(Schema::new(self.columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
+        self
+    }
+
+    pub fn dataset(&self) -> &Dataset {
+        &self.dataset
+    }
+
+    /// `sample_id` is always the first column.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// The number of rows, where it is known without reading.
+    pub fn exact_rows(&self) -> Option<u64> {
+        (!self.covered_only).then(|| self.dataset.rows())
+    }
+
+    /// Whether `read` gives this column as [cells](crate::blob::Cell), which still have to be fetched.
+    pub fn yields_cells(&self, column: usize) -> bool {
+        matches!(self.columns[column].content, Content::Blob { as_reference: false, .. })
+    }
+
+    /// The `<m>_len` of a blob column, which is NULL in the same rows.
+    pub fn length_column(&self, column: usize) -> Option<usize> {
+        matches!(self.columns[column].content, Content::Blob { .. }).then_some(column + 1)
+    }
+
+    /// Cuts all ids into runs of up to `stripes` row groups. None crosses an index part.
+    pub fn runs(&self, stripes: u64) -> impl Iterator<Item = Range<u64>> + '_ {
+        self.dataset.manifest.index_shards.iter().flat_map(move |part| {
+            cut(part.start_id..part.start_id + part.rows, part.start_id, stripes * Self::STRIPE_ROWS)
+        })
+    }
+
+    /// Cuts ids of one run into the pieces that `read` takes.
+    pub fn stripes(&self, ids: Range<u64>) -> impl Iterator<Item = Range<u64>> + use<> {
+        let parts = &self.dataset.manifest.index_shards;
+        let part = parts.partition_point(|part| part.start_id <= ids.start);
+        cut(ids, parts[..part].last().map_or(0, |part| part.start_id), Self::STRIPE_ROWS)
+    }
+}
+
+/// Splits `ids` at every multiple of `step` after `origin`.
+fn cut(ids: Range<u64>, origin: u64, step: u64) -> impl Iterator<Item = Range<u64>> {
+    let first = ids.start - (ids.start - origin) % step;
+    (first..ids.end).step_by(step as usize).map(move |start| start.max(ids.start)..(start + step).min(ids.end))
+}

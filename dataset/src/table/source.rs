@@ -1,0 +1,118 @@
+//! Where a table's values lie: in the base's parts, or in a layer.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::ArrayRef;
+
+use super::layer::Layer;
+use super::layout::{Layout, Stored};
+use crate::index::{IndexFile, Zones};
+use crate::{Dataset, Error, Location, Result, access};
+
+const BASE_SHARDS_DIR: &str = "shards";
+
+#[derive(Debug)]
+pub(super) enum Source {
+    Base(Base),
+    Layer(Box<Layer>),
+}
+
+/// What one page or row group says about the samples in `ids`.
+pub(super) struct Zone {
+    pub ids: Range<u64>,
+    pub statistics: Arc<Zones>,
+    pub position: usize,
+    /// Whether it has a row for each of `ids`, as the base does and a layer need not.
+    pub is_dense: bool,
+}
+
+impl Source {
+    pub fn shards_dir(&self) -> &str {
+        match self {
+            Self::Base(_) => BASE_SHARDS_DIR,
+            Self::Layer(layer) => &layer.entry.shards_dir,
+        }
+    }
+
+    /// Opens every file of the source.
+    pub fn layouts(&self) -> Result<Vec<&Layout>> {
+        match self {
+            Self::Base(base) => base.parts.iter().map(|part| base.layout(part)).collect(),
+            Self::Layer(layer) => Ok(vec![&layer.layout]),
+        }
+    }
+
+    /// One value per id, in the stored type, or `None` where the source has no such column for these ids.
+    pub fn read(&self, ids: &Range<u64>, wanted: &[Stored<'_>]) -> Result<Vec<Option<ArrayRef>>> {
+        match self {
+            Self::Base(base) => {
+                let (part, rows) = base.locate(ids);
+                let layout = base.layout(part)?;
+                layout.with_present(wanted, |columns| layout.file.read(columns, rows))
+            }
+            Self::Layer(layer) => layer.read(ids, wanted),
+        }
+    }
+
+    /// Zones that hold every value of `stored` that the source has for `ids`.
+    pub fn zones(&self, ids: &Range<u64>, stored: Stored<'_>) -> Result<Vec<Zone>> {
+        let base = match self {
+            Self::Base(base) => base,
+            Self::Layer(layer) => return layer.zones(ids, stored),
+        };
+        let (part, rows) = base.locate(ids);
+        let layout = base.layout(part)?;
+        let Some(column) = layout.position(stored) else { return Ok(Vec::new()) };
+        let statistics = layout.file.zones(column)?;
+        let zone = |position: usize| {
+            let rows = &statistics.rows[position];
+            let ids = part.ids.start + rows.start..part.ids.start + rows.end;
+            Zone { ids, statistics: Arc::clone(&statistics), position, is_dense: true }
+        };
+        Ok(statistics.overlapping(&rows).map(zone).collect())
+    }
+}
+
+/// The index parts. Ids are dense, so a sample's part and row follow from arithmetic.
+#[derive(Debug)]
+pub(super) struct Base {
+    dataset: Dataset,
+    parts: Vec<Part>,
+}
+
+#[derive(Debug)]
+struct Part {
+    ids: Range<u64>,
+    location: Location,
+    layout: OnceLock<Layout>,
+}
+
+impl Base {
+    pub fn new(dataset: &Dataset) -> Result<Self> {
+        let parts = dataset.manifest.index_shards.iter().filter(|part| part.rows > 0).map(|part| {
+            let location = access::index_file(dataset.root(), &part.path)?;
+            Ok(Part { ids: part.start_id..part.start_id + part.rows, location, layout: OnceLock::new() })
+        });
+        Ok(Self { dataset: dataset.clone(), parts: parts.collect::<Result<_>>()? })
+    }
+
+    fn locate(&self, ids: &Range<u64>) -> (&Part, Range<u64>) {
+        let part = &self.parts[self.parts.partition_point(|part| part.ids.end <= ids.start)];
+        (part, ids.start - part.ids.start..ids.end - part.ids.start)
+    }
+
+    fn layout<'a>(&self, part: &'a Part) -> Result<&'a Layout> {
+        if let Some(layout) = part.layout.get() {
+            return Ok(layout);
+        }
+        let file = IndexFile::open(&part.location)?;
+        let (found, declared) = (file.rows(), part.ids.end - part.ids.start);
+        if found != declared {
+            let message = format!("it holds {found} rows, but the manifest says {declared}");
+            return Err(Error::corrupt(message).at(&part.location));
+        }
+        let layout = Layout::new(file, &self.dataset, &self.dataset.manifest.modalities, BASE_SHARDS_DIR)?;
+        Ok(part.layout.get_or_init(|| layout))
+    }
+}
