@@ -1,0 +1,72 @@
+//! JPEG through libjpeg-turbo, which is asked for no more rows, columns or resolution than the output needs.
+
+mod segments;
+mod turbo;
+
+use std::borrow::Cow;
+
+use image::metadata::Orientation;
+
+use self::turbo::{Format, Turbo};
+use super::raster::Raster;
+use super::{Filter, ImageOptions, Region, Size};
+use crate::{DecodeError, Result};
+
+/// How much larger than the output a scaled decode must stay. Nearer to it, the resize no longer hides the difference
+/// between the decoder's filter and an antialiased one.
+const SCALING_HEADROOM: f64 = 1.0;
+
+pub(super) struct Jpeg<'a> {
+    /// With no stray bytes between the header's segments, and with an end marker.
+    stream: Cow<'a, [u8]>,
+    pub size: Size,
+    pub orientation: Orientation,
+    components: u8,
+    /// The width of the unit that the decoder can skip.
+    unit_width: u32,
+    bits: u32,
+    is_lossless: bool,
+    /// Only decoding it all can tell whether more than the end marker was cut off.
+    lacked_end: bool,
+}
+
+impl Jpeg<'_> {
+    /// Decodes at least `region`, and returns where that now lies in `raster`.
+    pub fn decode(&self, region: Region, output: Size, options: &ImageOptions, raster: &mut Raster) -> Result<Region> {
+        let format = match self.components {
+            1 => Format::Gray,
+            3 => Format::Rgba,
+            4 => Format::Cmyk,
+            count => return Err(DecodeError::new(format!("a JPEG with {count} channels is not supported"))),
+        };
+        let mut turbo = Turbo::open(&self.stream, self.size)?;
+        let is_plain = self.bits == 8 && !self.is_lossless;
+
+        let shrink = (region.width / f64::from(output.width)).min(region.height / f64::from(output.height));
+        let fits = |divisor: &u32| f64::from(*divisor) * SCALING_HEADROOM <= shrink;
+        let divisor =
+            [8, 4, 2].into_iter().find(fits).filter(|_| is_plain && options.filter != Filter::Nearest).unwrap_or(1);
+        let mut region = region.shrunk(divisor);
+        let scaled = turbo.shrink(divisor)?;
+
+        if is_plain && !self.lacked_end {
+            let (columns, rows) = region.support(scaled, output, options.reach());
+            let left = columns.start - columns.start % (self.unit_width / divisor);
+            if turbo.crop(left..columns.end, rows.clone()) {
+                region = region.relative_to(left, rows.start);
+            }
+        }
+        let pixels = raster.reshape(turbo.output_size(), format.channels());
+        turbo.decompress(format, self.bits, pixels)?;
+        if format == Format::Cmyk {
+            pixels.as_chunks_mut().0.iter_mut().for_each(|pixel| *pixel = rgba_of_inks(*pixel));
+        }
+        Ok(region)
+    }
+}
+
+/// JPEG files store inks inverted, as Adobe began to.
+fn rgba_of_inks([cyan, magenta, yellow, black]: [u8; 4]) -> [u8; 4] {
+    let darken = |ink: u8| ((u32::from(ink) * u32::from(black) + 127) / 255) as u8;
+    [darken(cyan), darken(magenta), darken(yellow), 255]
+}

@@ -1,0 +1,39 @@
+use std::io::Cursor;
+
+use image::metadata::Orientation;
+use png::{BitDepth, ColorType, Decoder, Limits, Transformations};
+
+use super::raster::{Raster, to_byte};
+use super::{MAX_PIXELS, Size};
+use crate::{DecodeError, Result};
+
+pub(super) fn decode(bytes: &[u8], raster: &mut Raster) -> Result<Orientation> {
+    let damaged = |error| DecodeError::new(format!("the PNG is damaged or truncated: {error}"));
+    let mut decoder = Decoder::new_with_limits(Cursor::new(bytes), Limits { bytes: MAX_PIXELS as usize });
+    decoder.set_transformations(Transformations::EXPAND);
+    decoder.set_ignore_text_chunk(true);
+    decoder.set_ignore_iccp_chunk(true);
+    let header = decoder.read_header_info().map_err(damaged)?;
+    let size = Size { width: header.width, height: header.height }.within_limit()?;
+    let mut reader = decoder.read_info().map_err(damaged)?;
+    let orientation = reader.info().exif_metadata.as_deref().and_then(Orientation::from_exif_chunk);
+
+    let (color, depth) = reader.output_color_type();
+    if depth == BitDepth::Eight && color != ColorType::GrayscaleAlpha {
+        reader.next_frame(raster.reshape(size, color.samples())).map_err(damaged)?;
+    } else {
+        let sample_bytes = if depth == BitDepth::Sixteen { 2 } else { 1 };
+        let mut stored = vec![0; size.pixels() * color.samples() * sample_bytes];
+        reader.next_frame(&mut stored).map_err(damaged)?;
+        if depth == BitDepth::Sixteen {
+            stored = stored.as_chunks().0.iter().map(|&sample| to_byte(u16::from_be_bytes(sample), 16)).collect();
+        }
+        if color == ColorType::GrayscaleAlpha {
+            let pixels = raster.reshape(size, 4).as_chunks_mut().0.iter_mut().zip(stored.as_chunks().0);
+            pixels.for_each(|(pixel, &[gray, alpha])| *pixel = [gray, gray, gray, alpha]);
+        } else {
+            raster.reshape(size, color.samples()).copy_from_slice(&stored);
+        }
+    }
+    Ok(orientation.unwrap_or(Orientation::NoTransforms))
+}
