@@ -83,7 +83,7 @@ def _serve(request: Path, reply: Path) -> None:
     function, arguments = pickle.loads(request.read_bytes())
     try:
         result = function(*arguments) or Result()
-    except Exception as error:  # noqa: BLE001 - it goes into the report
+    except Exception as error:
         traceback.print_exc()
         result = Result(error=f"{type(error).__name__}: {_last_line(str(error))}")
     reply.write_bytes(pickle.dumps(result))

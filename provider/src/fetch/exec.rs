@@ -1,0 +1,138 @@
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, RecordBatch};
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::execution_plan::CardinalityEffect;
+use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use ferrosql_dataset::BlobReader;
+use ferrosql_dataset::blob::Cell;
+use futures::{TryStreamExt, stream};
+
+use super::{Expr, Plan};
+use crate::error::to_engine;
+use crate::jobs::{self, Job};
+
+/// A batch of blobs ends once it holds this much, whatever its number of rows.
+const BATCH_BYTES: u64 = 4 << 20;
+
+pub(crate) fn threads_per_partition(context: &TaskContext, partitions: usize) -> usize {
+    context.session_config().target_partitions().div_ceil(partitions.max(1))
+}
+
+/// Replaces the cells in some columns by their bytes.
+#[derive(Clone, Debug)]
+pub(crate) struct Fetcher {
+    pub columns: Vec<usize>,
+    pub blobs: Arc<BlobReader>,
+}
+
+impl Fetcher {
+    pub fn fetch(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let mut arrays = batch.columns().to_vec();
+        for &column in &self.columns {
+            arrays[column] = Arc::new(self.blobs.fetch(batch.column(column).as_binary()).map_err(to_engine)?);
+        }
+        Ok(RecordBatch::try_new(batch.schema(), arrays)?)
+    }
+
+    /// Slices of `batch`, each with the size of its blobs.
+    fn split(&self, batch: &RecordBatch) -> Vec<(RecordBatch, u64)> {
+        let cells: Vec<_> = self.columns.iter().map(|&column| batch.column(column).as_binary::<i64>()).collect();
+        let (mut slices, mut start, mut bytes) = (Vec::new(), 0, 0u64);
+        for row in 0..batch.num_rows() {
+            for cells in cells.iter().filter(|cells| cells.is_valid(row)) {
+                bytes = bytes.saturating_add(Cell::unpack(cells.value(row)).length());
+            }
+            if bytes >= BATCH_BYTES || row + 1 == batch.num_rows() {
+                slices.push((batch.slice(start, row + 1 - start), std::mem::take(&mut bytes)));
+                start = row + 1;
+            }
+        }
+        slices
+    }
+
+    pub fn stream(self, input: SendableRecordBatchStream, threads: usize) -> SendableRecordBatchStream {
+        let (schema, fetcher) = (input.schema(), Arc::new(self));
+        let jobs = input.map_ok(move |batch| {
+            let fetcher = Arc::clone(&fetcher);
+            stream::iter(fetcher.split(&batch).into_iter().map(move |(slice, bytes)| {
+                let fetcher = Arc::clone(&fetcher);
+                Ok(Job { bytes: bytes as usize, work: move || fetcher.fetch(&slice) })
+            }))
+        });
+        Box::pin(RecordBatchStreamAdapter::new(schema, jobs::in_order(jobs.try_flatten(), threads + 1)))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct BlobFetchExec {
+    pub input: Plan,
+    pub fetcher: Fetcher,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+impl BlobFetchExec {
+    pub fn new(input: Plan, fetcher: Fetcher) -> Self {
+        Self { input, fetcher, metrics: ExecutionPlanMetricsSet::new() }
+    }
+}
+
+impl DisplayAs for BlobFetchExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let schema = self.schema();
+        let names: Vec<&str> =
+            self.fetcher.columns.iter().map(|&column| schema.field(column).name().as_str()).collect();
+        write!(f, "BlobFetchExec: columns=[{}]", names.join(", "))
+    }
+}
+
+impl ExecutionPlan for BlobFetchExec {
+    fn name(&self) -> &str {
+        "BlobFetchExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        self.input.properties()
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        vec![&self.input]
+    }
+
+    fn with_new_children(self: Arc<Self>, mut children: Vec<Plan>) -> Result<Plan> {
+        Ok(Arc::new(Self::new(children.remove(0), self.fetcher.clone())))
+    }
+
+    fn apply_expressions(&self, _: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn maintains_input_order(&self) -> Vec<bool> {
+        vec![true]
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false]
+    }
+
+    fn cardinality_effect(&self) -> CardinalityEffect {
+        CardinalityEffect::Equal
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.metrics.clone_inner())
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let threads = threads_per_partition(&context, self.properties().partitioning.partition_count());
+        let metrics = BaselineMetrics::new(&self.metrics, partition);
+        let batches = self.fetcher.clone().stream(self.input.execute(partition, context)?, threads);
+        let batches = batches.inspect_ok(move |batch| metrics.record_output(batch.num_rows()));
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    }
+}

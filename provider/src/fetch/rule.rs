@@ -1,0 +1,135 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{TransformedResult, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::replace_children_if_necessary;
+use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
+use ferrosql_dataset::BlobReader;
+
+use super::expressions::{add_inspected_in_passing, all_columns, as_cells};
+use super::functions::inline_cell;
+use super::hoist::hoist_reads;
+use super::lift::lift_blob_functions;
+use super::routes::{Route, route};
+use super::{BlobFetchExec, Fetcher, Plan};
+use crate::scan::FerroloadScanExec;
+
+/// Puts each fetch as high in the plan as it can go. It must be the last rule, and changes no schema.
+#[derive(Debug)]
+pub(crate) struct LateFetch;
+
+impl PhysicalOptimizerRule for LateFetch {
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        let blobs = Arc::default();
+        let plan = plan.transform_up(|plan| hoist_reads(plan, &blobs)).data()?;
+        let plan = plan.transform_up(lift_blob_functions).data()?;
+        let root = Deferrer(&blobs).defer(plan)?;
+        let cells = root.cells.clone();
+        Ok(Deferrer(&blobs).fetch(root, &cells).plan)
+    }
+
+    fn name(&self) -> &str {
+        "late_fetch"
+    }
+
+    fn schema_check(&self) -> bool {
+        // A lifted or inlined column may be reported as nullable where it was not.
+        false
+    }
+}
+
+/// A plan, and those of its output columns that still hold cells.
+struct Deferred {
+    plan: Plan,
+    cells: BTreeSet<usize>,
+}
+
+/// All of a plan's scans and fetches share one reader, because a union mixes their cells.
+struct Deferrer<'a>(&'a Arc<BlobReader>);
+
+impl Deferrer<'_> {
+    fn defer(&self, plan: Plan) -> Result<Deferred> {
+        if let Some(scan) = plan.downcast_ref::<FerroloadScanExec>() {
+            return Ok(Deferred {
+                plan: Arc::new(scan.fetched_above(self.0)),
+                cells: scan.blob_columns().into_iter().collect(),
+            });
+        }
+        let mut children =
+            plan.children().into_iter().map(|child| self.defer(Arc::clone(child))).collect::<Result<Vec<_>>>()?;
+        if let Some(fetch) = plan.downcast_ref::<BlobFetchExec>() {
+            children[0].cells.extend(&fetch.fetcher.columns);
+            Ok(children.remove(0))
+        } else if children.iter().all(|child| child.cells.is_empty()) {
+            Self::rebuilt(plan, children, BTreeSet::new())
+        } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+            self.project(projection, children.remove(0))
+        } else if plan.is::<UnionExec>() || plan.is::<InterleaveExec>() {
+            Self::unite(plan, children)
+        } else {
+            let Route { inspected, passed } = route(&plan)?;
+            let children: Vec<_> =
+                children.into_iter().zip(&inspected).map(|(child, needed)| self.fetch(child, needed)).collect();
+            let holds_cells =
+                |&output: &usize| passed[output].is_some_and(|(child, column)| children[child].cells.contains(&column));
+            let cells = (0..passed.len()).filter(holds_cells).collect();
+            Self::rebuilt(plan, children, cells)
+        }
+    }
+
+    fn rebuilt(mut plan: Plan, children: Vec<Deferred>, cells: BTreeSet<usize>) -> Result<Deferred> {
+        let children: Vec<Plan> = children.into_iter().map(|child| child.plan).collect();
+        // A filter would gather thousands of rows into each output batch, however large their blobs are.
+        if let Some(filter) = plan.downcast_ref::<FilterExec>()
+            && children[0].exists(|below| Ok(below.is::<BlobFetchExec>()))?
+        {
+            plan = Arc::new(filter.with_batch_size(1)?);
+        }
+        Ok(Deferred { plan: replace_children_if_necessary(plan, children)?, cells })
+    }
+
+    fn fetch(&self, Deferred { plan, cells }: Deferred, needed: &BTreeSet<usize>) -> Deferred {
+        let columns: Vec<usize> = cells.intersection(needed).copied().collect();
+        if columns.is_empty() {
+            return Deferred { plan, cells };
+        }
+        let fetcher = Fetcher { columns, blobs: Arc::clone(self.0) };
+        Deferred { plan: Arc::new(BlobFetchExec::new(plan, fetcher)), cells: &cells - needed }
+    }
+
+    fn project(&self, projection: &ProjectionExec, input: Deferred) -> Result<Deferred> {
+        let mut needed = BTreeSet::new();
+        projection.expr().iter().for_each(|item| add_inspected_in_passing(&item.expr, &mut needed));
+        let input = self.fetch(input, &needed);
+        let (mut exprs, mut cells) = (projection.expr().to_vec(), BTreeSet::new());
+        for (position, item) in exprs.iter_mut().enumerate() {
+            if let Some(expr) = as_cells(&item.expr, &input.cells)? {
+                item.expr = expr;
+                cells.insert(position);
+            }
+        }
+        let schema = datafusion::physical_plan::ExecutionPlan::schema(projection);
+        Ok(Deferred {
+            plan: Arc::new(ProjectionExec::try_new_with_schema_metadata(exprs, input.plan, &schema)?),
+            cells,
+        })
+    }
+
+    /// Where one branch has cells in a column, the others wrap their bytes as cells too.
+    fn unite(plan: Plan, mut branches: Vec<Deferred>) -> Result<Deferred> {
+        let cells: BTreeSet<usize> = branches.iter().flat_map(|branch| &branch.cells).copied().collect();
+        for branch in branches.iter_mut().filter(|branch| branch.cells != cells) {
+            let mut exprs = all_columns(&branch.plan.schema());
+            for &column in cells.difference(&branch.cells) {
+                exprs[column].expr = inline_cell(Arc::clone(&exprs[column].expr));
+            }
+            branch.plan = Arc::new(ProjectionExec::try_new(exprs, Arc::clone(&branch.plan))?);
+        }
+        Self::rebuilt(plan, branches, cells)
+    }
+}

@@ -1,0 +1,71 @@
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use ferrosql_dataset::{Error, Result, runtime};
+use futures::TryStreamExt;
+
+use crate::from_engine;
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Asked ten times a second while a caller waits. An error from it stops the work.
+pub type Interrupt = Option<fn() -> Result<()>>;
+
+pub(crate) fn interruptibly<T: Send>(
+    interrupt: Interrupt,
+    work: impl Future<Output = datafusion::error::Result<T>> + Send,
+) -> Result<T> {
+    let mut work = std::pin::pin!(work);
+    loop {
+        let outcome =
+            Error::catching(|| Ok(runtime::wait(async { tokio::time::timeout(CHECK_INTERVAL, &mut work).await })))?;
+        match outcome {
+            Ok(result) => return result.map_err(from_engine),
+            Err(_elapsed) => interrupt.map_or(Ok(()), |check| check())?,
+        }
+    }
+}
+
+/// A running query. Dropping it stops the query.
+pub struct Batches {
+    schema: SchemaRef,
+    /// `None` after the end or an error.
+    stream: Option<SendableRecordBatchStream>,
+    interrupt: Interrupt,
+    last_check: Instant,
+}
+
+impl Batches {
+    pub(super) fn start(plan: Arc<dyn ExecutionPlan>, context: Arc<TaskContext>, interrupt: Interrupt) -> Result<Self> {
+        let stream = interruptibly(interrupt, async { execute_stream(plan, context) })?;
+        Ok(Self { schema: stream.schema(), stream: Some(stream), interrupt, last_check: Instant::now() })
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn advance(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(mut stream) = self.stream.take() else { return Ok(None) };
+        // Batches that come quickly never time out.
+        if let Some(check) = self.interrupt.filter(|_| self.last_check.elapsed() > CHECK_INTERVAL) {
+            self.last_check = Instant::now();
+            check()?;
+        }
+        let batch = interruptibly(self.interrupt, stream.try_next())?;
+        self.stream = batch.is_some().then_some(stream);
+        Ok(batch)
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.advance().transpose()
+    }
+}

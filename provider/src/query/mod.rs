@@ -1,0 +1,102 @@
+//! A planned query, and the ways to run it.
+
+mod batches;
+mod rows;
+mod stream;
+
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::datatypes::{Int64Type, SchemaRef};
+use datafusion::catalog::TableProvider;
+use datafusion::datasource::ViewTable;
+use datafusion::execution::{FunctionRegistry, SessionState};
+use datafusion::functions_aggregate::count::count_all;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::physical_plan::{ExecutionPlan, displayable};
+use ferrosql_dataset::blob::is_reference;
+use ferrosql_dataset::{Location, Result, WriteOptions, Writer};
+
+pub(crate) use self::batches::interruptibly;
+pub use self::batches::{Batches, Interrupt};
+pub use self::rows::RowPlan;
+pub(crate) use self::stream::stream_table;
+use crate::from_engine;
+
+/// It can run any number of times, always on the dataset versions that it was planned on.
+#[derive(Clone)]
+pub struct Query {
+    state: Arc<SessionState>,
+    plan: LogicalPlan,
+    optimized: LogicalPlan,
+    interrupt: Interrupt,
+}
+
+impl Query {
+    pub(crate) fn new(state: Arc<SessionState>, plan: LogicalPlan, interrupt: Interrupt) -> Result<Self> {
+        Ok(Self { optimized: state.optimize(&plan).map_err(from_engine)?, state, plan, interrupt })
+    }
+
+    fn then(
+        &self,
+        step: impl FnOnce(LogicalPlanBuilder) -> datafusion::error::Result<LogicalPlanBuilder>,
+    ) -> Result<Self> {
+        let plan = step(self.plan.clone().into()).and_then(LogicalPlanBuilder::build).map_err(from_engine)?;
+        Self::new(Arc::clone(&self.state), plan, self.interrupt)
+    }
+
+    pub(crate) fn as_view(&self) -> Arc<dyn TableProvider> {
+        Arc::new(ViewTable::new(self.plan.clone(), None))
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        Arc::clone(self.optimized.schema().inner())
+    }
+
+    fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
+        let planner = self.state.query_planner();
+        interruptibly(self.interrupt, planner.create_physical_plan(&self.optimized, self.state.as_ref()))
+    }
+
+    pub fn explain(&self) -> Result<String> {
+        Ok(displayable(self.physical()?.as_ref()).indent(false).to_string())
+    }
+
+    pub fn batches(&self) -> Result<Batches> {
+        Batches::start(self.physical()?, self.state.task_ctx(), self.interrupt)
+    }
+
+    pub fn count(&self) -> Result<u64> {
+        let counted = self.then(|rows| rows.aggregate(Vec::<Expr>::new(), [count_all()]))?;
+        let total = |batch: arrow::array::RecordBatch| {
+            batch.column(0).as_primitive::<Int64Type>().values().iter().sum::<i64>() as u64
+        };
+        counted.batches()?.map(|batch| batch.map(total)).sum()
+    }
+
+    /// The same query with its reference columns as blobs, which is how loaders and writers take them.
+    fn with_references_read(&self) -> Result<Self> {
+        let schema = self.optimized.schema();
+        if !schema.fields().iter().any(|field| is_reference(field.data_type())) {
+            return Ok(self.clone());
+        }
+        let read = self.state.udf("ferroload_read").map_err(from_engine)?;
+        let exprs = schema.iter().map(|(table, field)| match Expr::from((table, field)) {
+            column if is_reference(field.data_type()) => read.call(vec![column]).alias(field.name()),
+            column => column,
+        });
+        self.then(|rows| rows.project(exprs))
+    }
+
+    /// Writes the rows as a new dataset, and returns its version.
+    pub fn write(&self, path: &str, options: WriteOptions) -> Result<u64> {
+        let root = Location::parse(path)?;
+        if let Some(version) = Writer::already_committed(&root, &options)? {
+            return Ok(version);
+        }
+        let query = self.with_references_read()?;
+        let mut writer = Writer::create(&root, &query.schema(), options)?;
+        query.batches()?.try_for_each(|batch| writer.write(&batch?))?;
+        writer.commit()
+    }
+}

@@ -1,0 +1,82 @@
+//! The SQL that names a dataset: `FROM 'path'`, the table functions and `CREATE EXTERNAL TABLE`.
+
+mod request;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider, TableProviderFactory};
+use datafusion::common::{TableReference, plan_err};
+use datafusion::datasource::provider_as_source;
+use datafusion::error::Result;
+use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
+use datafusion::logical_expr::{CreateExternalTable, LogicalPlanBuilder};
+use datafusion::sql::sqlparser::ast::TableFactor;
+use ferrosql_dataset::Access;
+use parking_lot::Mutex;
+
+pub(crate) use self::request::{Opened, Request};
+use crate::Params;
+use crate::error::to_engine;
+
+#[derive(Debug)]
+pub(crate) struct Relations {
+    access: Access,
+    params: Params,
+    /// Within one statement, each mention of a table gets the same version of it.
+    opened: Option<Mutex<HashMap<Request, Opened>>>,
+}
+
+impl Relations {
+    pub fn new(access: Access) -> Self {
+        Self { access, params: Params::default(), opened: None }
+    }
+
+    pub fn for_statement(access: Access, params: Params) -> Self {
+        Self { access, params, opened: Some(Mutex::default()) }
+    }
+
+    /// `None` if the relation is not one of ours.
+    pub fn open(&self, relation: &TableFactor) -> Result<Option<Opened>> {
+        let Some(request) = Request::of_relation(relation, &self.params).map_err(to_engine)? else { return Ok(None) };
+        if let Some(known) = self.opened.as_ref().and_then(|opened| opened.lock().get(&request).cloned()) {
+            return Ok(Some(known));
+        }
+        let table = request.open(&self.access).map_err(to_engine)?;
+        if let Some(opened) = &self.opened {
+            opened.lock().insert(request, table.clone());
+        }
+        Ok(Some(table))
+    }
+}
+
+impl RelationPlanner for Relations {
+    fn plan_relation(&self, relation: TableFactor, _: &mut dyn RelationPlannerContext) -> Result<RelationPlanning> {
+        let (Some(table), TableFactor::Table { alias, .. }) = (self.open(&relation)?, &relation) else {
+            return Ok(RelationPlanning::Original(Box::new(relation)));
+        };
+        let mut plan =
+            LogicalPlanBuilder::scan(TableReference::bare(table.identity), provider_as_source(table.provider), None)?;
+        if alias.is_none() {
+            plan = plan.alias(TableReference::bare(table.short_name))?;
+        }
+        Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(plan.build()?, alias.clone()))))
+    }
+}
+
+/// Serves `STORED AS ferroload`, with the options of `read_ferroload`.
+#[derive(Debug)]
+pub(crate) struct Factory(pub Access);
+
+#[async_trait]
+impl TableProviderFactory for Factory {
+    async fn create(&self, _: &dyn Session, command: &CreateExternalTable) -> Result<Arc<dyn TableProvider>> {
+        let ([path], true) = (&command.locations[..], command.schema.fields().is_empty()) else {
+            return plan_err!("a ferroload table takes one LOCATION and no column list: its columns are the dataset's");
+        };
+        let options = command.options.iter().map(|(key, value)| (key.trim_start_matches("format."), value.as_str()));
+        let opened = Request::of_options(path, options).and_then(|request| request.open(&self.0));
+        Ok(opened.map_err(to_engine)?.provider)
+    }
+}

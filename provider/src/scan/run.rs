@@ -1,0 +1,72 @@
+//! Reading one run of sample ids: prune, filter, and only then read the output's columns.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::concat_batches;
+use arrow::datatypes::SchemaRef;
+use datafusion::error::Result;
+use datafusion::physical_expr::{PhysicalExpr, conjunction_opt};
+use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
+use ferrosql_dataset::{BlobReader, Rows, Table};
+
+use super::predicate::{Predicate, batch};
+use crate::error::to_engine;
+
+/// Batches smaller than this are joined, so that the operators above do not pay per handful of rows.
+const SMALL_BATCH_ROWS: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub(super) struct RunReader {
+    pub table: Arc<Table>,
+    pub columns: Vec<usize>,
+    pub schema: SchemaRef,
+    pub filter: Option<Arc<Predicate>>,
+    /// Filters that tighten while the query runs, such as a top-N's threshold. Their owners apply them again.
+    pub hints: Vec<Arc<dyn PhysicalExpr>>,
+    pub blobs: Arc<BlobReader>,
+}
+
+impl RunReader {
+    pub fn read(&self, run: Range<u64>) -> Result<Vec<RecordBatch>> {
+        let hint = conjunction_opt(self.hints.iter().cloned()).map(snapshot_physical_expr).transpose()?;
+        let hint = hint.and_then(|hint| Predicate::new(&self.table, hint).ok());
+        let mut stretches = vec![run];
+        for predicate in self.filter.as_deref().into_iter().chain(&hint) {
+            let pruned = stretches.into_iter().map(|ids| predicate.prune(&self.table, ids));
+            stretches = pruned.collect::<Result<Vec<_>>>()?.concat();
+        }
+        let mut batches = Vec::new();
+        for ids in stretches.into_iter().flat_map(|ids| self.table.stripes(ids)) {
+            if let Some(rows) = self.matching(ids, hint.as_ref())? {
+                let columns = self.table.read(&rows, &self.columns, &self.blobs).map_err(to_engine)?;
+                batches.push(batch(&self.schema, columns, &rows)?);
+            }
+        }
+        if batches.len() > 1 && batches.iter().all(|batch| batch.num_rows() < SMALL_BATCH_ROWS) {
+            batches = vec![concat_batches(&self.schema, &batches)?];
+        }
+        Ok(batches)
+    }
+
+    fn matching(&self, ids: Range<u64>, hint: Option<&Predicate>) -> Result<Option<Rows>> {
+        let all = Rows::all(ids.clone());
+        let mut mask = self.table.existing(&ids).map_err(to_engine)?;
+        let narrow = |mask: Option<BooleanBuffer>, by: BooleanBuffer| Some(mask.map_or(by.clone(), |mask| &mask & &by));
+        if let Some(filter) = &self.filter {
+            mask = narrow(mask, filter.test(&filter.read(&self.table, &all, &self.blobs)?)?);
+        }
+        // A hint also sees rows that the filter rejects, so it may fail where the query would not.
+        if let Some(hint) = hint.filter(|_| mask.as_ref().is_none_or(|mask| mask.count_set_bits() > 0))
+            && let Ok(passed) = hint.test(&hint.read(&self.table, &all, &self.blobs)?)
+        {
+            mask = narrow(mask, passed);
+        }
+        Ok(match mask {
+            Some(mask) => Rows::masked(ids, &mask),
+            None => Some(all),
+        })
+    }
+}

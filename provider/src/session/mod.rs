@@ -1,0 +1,131 @@
+//! Our own DataFusion context: DuckDB's habits, and results in a stable order.
+
+mod dialect;
+mod names;
+mod partitions;
+mod statement;
+mod ties;
+mod yields;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::datatypes::SchemaRef;
+use datafusion::catalog::{MemTable, TableProvider};
+use datafusion::common::{ScalarValue, TableReference};
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use ferrosql_dataset::{Access, Error, Location, Result, runtime};
+
+use crate::folder::FolderTable;
+use crate::query::{Interrupt, interruptibly, stream_table};
+use crate::relations::Request;
+use crate::{Query, from_engine};
+
+/// Values for placeholders, by name without the `$`. Positional ones are named `1`, `2` and so on.
+pub type Params = HashMap<String, ScalarValue>;
+
+#[derive(Clone, Debug, Default)]
+pub struct SessionOptions {
+    /// By default, the cores that the process may use.
+    pub threads: Option<usize>,
+    /// For sorts, joins and groups. Those that can, spill to disk beyond it.
+    pub memory_limit: Option<usize>,
+    pub allow_roots: Vec<String>,
+    pub interrupt: Interrupt,
+}
+
+pub struct Session {
+    context: SessionContext,
+    access: Access,
+    interrupt: Interrupt,
+}
+
+impl Session {
+    pub fn new(options: SessionOptions) -> Result<Self> {
+        let mut config = SessionConfig::new()
+            .with_target_partitions(options.threads.unwrap_or_else(runtime::cores))
+            .with_information_schema(true);
+        dialect::configure(config.options_mut());
+        partitions::configure(config.options_mut());
+        let mut environment = RuntimeEnvBuilder::new();
+        if let Some(limit) = options.memory_limit {
+            environment = environment.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
+            let reserved = &mut config.options_mut().execution.sort_spill_reservation_bytes;
+            *reserved = (*reserved).min(limit / 8);
+        }
+        let builder = SessionStateBuilder::new()
+            .with_config(config)
+            .with_runtime_env(environment.build_arc().map_err(from_engine)?)
+            .with_default_features()
+            .with_physical_optimizer_rules(partitions::rules())
+            .with_physical_optimizer_rule(Arc::new(yields::YieldAfterJoins));
+        let access = Access::new(&options.allow_roots)?;
+        let context = SessionContext::new_with_state(crate::install(dialect::install(builder), &access).build());
+        context.add_analyzer_rule(Arc::new(ties::BreakTies));
+        Ok(Self { context, access, interrupt: options.interrupt })
+    }
+
+    /// Plans a query, which runs when its rows are asked for. A statement that changes something runs at once.
+    pub fn sql(&self, text: &str, params: Params) -> Result<Query> {
+        let planned = statement::plan(self.context.state(), self.access.clone(), text, params);
+        let plan = interruptibly(self.interrupt, planned)?;
+        match plan {
+            LogicalPlan::Ddl(_) | LogicalPlan::Statement(_) => self
+                .query(interruptibly(self.interrupt, self.context.execute_logical_plan(plan))?.into_unoptimized_plan()),
+            LogicalPlan::Dml(_) | LogicalPlan::Copy(_) => {
+                let outcome = self.query(plan)?.batches()?;
+                let schema = outcome.schema();
+                self.read_batches(schema, outcome.collect::<Result<_>>()?)
+            }
+            _ => self.query(plan),
+        }
+    }
+
+    fn query(&self, plan: LogicalPlan) -> Result<Query> {
+        Query::new(Arc::new(self.context.state()), plan, self.interrupt)
+    }
+
+    fn read_table(&self, kind: &str, table: Arc<dyn TableProvider>) -> Result<Query> {
+        // The optimiser takes scans of one name for the same rows.
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+        let name = TableReference::bare(format!("{kind}_{}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed)));
+        let scan = LogicalPlanBuilder::scan(name, provider_as_source(table), None).and_then(LogicalPlanBuilder::build);
+        self.query(scan.map_err(from_engine)?)
+    }
+
+    pub fn read_dataset(&self, path: &str) -> Result<Query> {
+        self.read_table("dataset", Request::of_path(path).open(&self.access)?.provider)
+    }
+
+    pub fn read_folder(&self, path: &str) -> Result<Query> {
+        let folder =
+            Location::parse(path)?.local_path().ok_or_else(|| Error::argument("only local folders can be read"))?;
+        self.read_table("folder", Arc::new(FolderTable::list(&folder)?))
+    }
+
+    pub fn read_batches(&self, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Query> {
+        self.read_table("memory", Arc::new(MemTable::try_new(schema, vec![batches]).map_err(from_engine)?))
+    }
+
+    /// A query that draws on `reader` as it runs, and so can run once.
+    pub fn read_stream(&self, reader: Box<dyn RecordBatchReader + Send>) -> Result<Query> {
+        self.read_table("stream", stream_table(reader).map_err(from_engine)?)
+    }
+
+    /// Gives `query` a name for later statements, in place of any table of that name.
+    pub fn register(&self, name: &str, query: &Query) -> Result<()> {
+        for known in
+            names::table_names(&self.context.state()).iter().filter(|known| known.to_lowercase() == name.to_lowercase())
+        {
+            self.context.deregister_table(TableReference::bare(known.as_str())).map_err(from_engine)?;
+        }
+        self.context.register_table(TableReference::bare(name), query.as_view()).map(drop).map_err(from_engine)
+    }
+}

@@ -1,0 +1,135 @@
+//! From SQL text to a logical plan.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use datafusion::common::{ParamValues, plan_err};
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::sql::parser::{CopyToSource, DFParserBuilder, Statement};
+use datafusion::sql::sqlparser::ast::{Select, SelectItem, TableFactor, VisitMut, VisitorMut};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::ParserError;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use ferrosql_dataset::Access;
+
+use super::Params;
+use super::names::{Spellings, restore_aliases};
+use crate::relations::Relations;
+
+pub(super) async fn plan(mut state: SessionState, access: Access, text: &str, params: Params) -> Result<LogicalPlan> {
+    let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(ParserError::from)?;
+    bind_placeholders(&mut tokens, &params)?;
+    expand_describe(&mut tokens);
+    let mut as_written = parse(tokens.clone())?;
+
+    let relations = Arc::new(Relations::for_statement(access, params.clone()));
+    let mut spellings = Spellings::default();
+    if let ControlFlow::Break(error) =
+        visit(&mut as_written, &mut Tables { relations: &relations, spellings: &mut spellings })
+    {
+        return Err(error);
+    }
+    spellings.add_registered(&state, &tokens).await?;
+    spellings.unify(&mut tokens);
+
+    state.register_relation_planner(relations)?;
+    let mut statement = parse(tokens)?;
+    let ControlFlow::Continue(()) = visit(&mut statement, &mut BareFrom);
+    let mut plan = state.statement_to_plan(statement).await?;
+    if !params.is_empty() {
+        plan = plan.with_param_values(ParamValues::from(params))?;
+    }
+    restore_aliases(plan, &as_written)
+}
+
+fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
+    let mut statements = DFParserBuilder::new(tokens).build()?.parse_statements()?;
+    match (statements.pop_front(), statements.len()) {
+        (Some(statement), 0) => Ok(statement),
+        (None, _) => plan_err!("the SQL text holds no statement"),
+        (_, more) => plan_err!("the SQL text holds {} statements; run them one at a time", more + 1),
+    }
+}
+
+/// Numbers each `?`, and checks that placeholders and values match.
+fn bind_placeholders(tokens: &mut [TokenWithSpan], params: &Params) -> Result<()> {
+    let (mut used, mut question_marks) = (BTreeSet::new(), 0);
+    for token in tokens {
+        if let Token::Placeholder(name) = &mut token.token {
+            if name == "?" {
+                question_marks += 1;
+                *name = format!("${question_marks}");
+            }
+            if !params.contains_key(&name[1..]) {
+                return plan_err!("params has no value for the placeholder {name}");
+            }
+            used.insert(name[1..].to_owned());
+        }
+    }
+    match params.keys().filter(|name| !used.contains(*name)).min() {
+        Some(unused) => plan_err!("params has a value for ${unused}, which the query does not use"),
+        None => Ok(()),
+    }
+}
+
+/// DataFusion's `DESCRIBE` takes a table's name or a query, and a path is neither.
+fn expand_describe(tokens: &mut Vec<TokenWithSpan>) {
+    let mut words = tokens.iter().enumerate().filter(|(_, token)| !matches!(token.token, Token::Whitespace(_)));
+    if let (Some((_, first)), Some((position, second))) = (words.next(), words.next())
+        && matches!(&first.token, Token::Word(word) if word.keyword == Keyword::DESCRIBE)
+        && matches!(second.token, Token::SingleQuotedString(_))
+    {
+        let select = [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")];
+        tokens.splice(position..position, select.map(TokenWithSpan::wrap));
+    }
+}
+
+fn visit<V: VisitorMut>(statement: &mut Statement, visitor: &mut V) -> ControlFlow<V::Break> {
+    match statement {
+        Statement::Statement(inner) => inner.visit(visitor),
+        Statement::Explain(explain) => visit(&mut explain.statement, visitor),
+        Statement::CopyTo(copy) => match &mut copy.source {
+            CopyToSource::Query(query) => query.visit(visitor),
+            CopyToSource::Relation(_) => ControlFlow::Continue(()),
+        },
+        Statement::CreateExternalTable(_) | Statement::Reset(_) => ControlFlow::Continue(()),
+    }
+}
+
+/// Opens the datasets that a statement names, to learn how their columns are spelled.
+struct Tables<'a> {
+    relations: &'a Relations,
+    spellings: &'a mut Spellings,
+}
+
+impl VisitorMut for Tables<'_> {
+    type Break = DataFusionError;
+
+    fn pre_visit_table_factor(&mut self, relation: &mut TableFactor) -> ControlFlow<Self::Break> {
+        match self.relations.open(relation) {
+            Ok(Some(table)) => self.spellings.add_table(&table.short_name, &table.provider.schema()),
+            Ok(None) => {}
+            Err(error) => return ControlFlow::Break(error),
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// Gives `FROM t` with no `SELECT` all columns, where DataFusion would give it none.
+struct BareFrom;
+
+impl VisitorMut for BareFrom {
+    type Break = Infallible;
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Infallible> {
+        if select.projection.is_empty() {
+            select.projection.push(SelectItem::Wildcard(Default::default()));
+        }
+        ControlFlow::Continue(())
+    }
+}

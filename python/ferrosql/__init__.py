@@ -1,0 +1,48 @@
+"""SQL over Ferroload datasets, and a fast PyTorch loader for any query."""
+
+from ferrosql._native import __version__
+from ferrosql.decoders import Image
+from ferrosql.errors import (
+    AccessError,
+    ArgumentError,
+    CorruptError,
+    DecodeError,
+    Error,
+    ExistsError,
+    InternalError,
+    MemoryLimitError,
+    NotFoundError,
+    QueryError,
+    StorageError,
+    UnsupportedError,
+)
+from ferrosql.loader import Loader
+from ferrosql.query import Query
+from ferrosql.session import Session, read_folder, sql
+from ferrosql.stats import IoStats, io_stats
+from ferrosql.writing import write
+
+__all__ = [
+    "AccessError",
+    "ArgumentError",
+    "CorruptError",
+    "DecodeError",
+    "Error",
+    "ExistsError",
+    "Image",
+    "InternalError",
+    "IoStats",
+    "Loader",
+    "MemoryLimitError",
+    "NotFoundError",
+    "Query",
+    "QueryError",
+    "Session",
+    "StorageError",
+    "UnsupportedError",
+    "__version__",
+    "io_stats",
+    "read_folder",
+    "sql",
+    "write",
+]

@@ -1,0 +1,40 @@
+"""Checks of arguments, with errors that name the option."""
+
+import numbers
+import os
+from collections.abc import Collection
+from typing import TypeAlias, TypeVar
+
+from ferrosql.errors import ArgumentError
+
+PathLike: TypeAlias = "str | os.PathLike[str]"
+T = TypeVar("T")
+
+
+def whole_number(option: str, value: object, least: int = 1, most: int = 2**63 - 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise ArgumentError(f"{option} must be a whole number, not {value!r}")
+    if not least <= int(value) <= most:
+        bound = f"at least {least}" if int(value) < least else f"at most {most}"
+        raise ArgumentError(f"{option} must be {bound}, not {value}")
+    return int(value)
+
+
+def thread_count(value: object) -> int | None:
+    return None if value is None else whole_number("threads", value, most=4096)
+
+
+def one_of(option: str, value: T, choices: Collection[object]) -> T:
+    if value not in choices:
+        raise ArgumentError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def flag(option: str, value: object) -> bool:
+    return bool(one_of(option, value, (False, True)))
+
+
+def path_text(option: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise ArgumentError(f"{option} must be a str or a path, not {type(value).__name__}")
+    return os.fsdecode(value)

@@ -1,0 +1,134 @@
+"""Sessions, and the default one behind `sql`."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import pyarrow as pa
+
+from ferrosql import _native
+from ferrosql._checks import PathLike, path_text, thread_count, whole_number
+from ferrosql.errors import ArgumentError
+from ferrosql.query import Query
+
+
+class ArrowStream(Protocol):
+    """A table or stream of pyarrow, pandas, Polars, DuckDB or any other Arrow library."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Source: TypeAlias = "str | Query | ArrowStream"
+Params: TypeAlias = "Sequence[object] | Mapping[str, object] | None"
+
+
+class Session:
+    """Named tables and settings for queries.
+
+    Args:
+        threads: How many cores a query uses. By default, all that the process may.
+        memory_limit: Bytes, or text such as "2GB", for sorts, joins and groups. Those that can, spill beyond it.
+        allow_roots: Folders, beyond a dataset's own parent, in which its shards may lie.
+    """
+
+    def __init__(
+        self,
+        *,
+        threads: int | None = None,
+        memory_limit: int | str | None = None,
+        allow_roots: PathLike | Iterable[PathLike] = (),
+    ) -> None:
+        roots = [allow_roots] if isinstance(allow_roots, str | os.PathLike) else allow_roots
+        self._native = _native.Session(
+            thread_count(threads),
+            None if memory_limit is None else _byte_count(memory_limit),
+            [path_text("allow_roots", root) for root in roots],
+        )
+
+    def sql(self, text: str, params: Params = None) -> Query:
+        """Plans a query. A statement that changes something runs at once.
+
+        Args:
+            text: One SQL statement.
+            params: A list of values for `?` or `$1`, or a dict of values for `$name`.
+        """
+        if not isinstance(text, str):
+            raise ArgumentError(f"the SQL text must be a str, not {type(text).__name__}")
+        return Query(self._native.sql(text, _params_table(params)))
+
+    def register(self, name: str, source: PathLike | Query | ArrowStream) -> None:
+        """Names a dataset's path, a Query, or an Arrow, pandas or Polars table, in place of any table of that name."""
+        if isinstance(source, Query):
+            query = source._native
+        elif isinstance(source, str | os.PathLike):
+            query = self._native.read_dataset(path_text("source", source))
+        else:
+            query = self._native.read_table(_arrow_stream(source))
+        self._native.register(name, query)
+
+
+@functools.cache
+def _default_session() -> Session:
+    return Session()
+
+
+def sql(text: str, params: Params = None) -> Query:
+    """Plans a query in the default session. See `Session.sql`."""
+    return _default_session().sql(text, params)
+
+
+def read_folder(folder: PathLike) -> Query:
+    """Lists the images under `folder`, and reads none until it is needed.
+
+    The columns are `basename` and `image`; `split`, if the top folders have names such as train and test; and `label`
+    with `label_name`, if there are class folders. Labels count from 0 in the sorted order of the class names.
+    """
+    return Query(_default_session()._native.read_folder(path_text("folder", folder)))
+
+
+def native_query(source: Source) -> _native.Query:
+    """Whatever a loader or a writer was given, as a query."""
+    if isinstance(source, str):
+        source = sql(source)
+    if isinstance(source, Query):
+        return source._native
+    return _default_session()._native.read_stream(_arrow_stream(source))
+
+
+def _arrow_stream(source: object) -> object:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(source, pandas.DataFrame):
+        # A filtered frame's row numbers would otherwise become a column.
+        return pa.Table.from_pandas(source, preserve_index=any(name is not None for name in source.index.names))
+    if not hasattr(source, "__arrow_c_stream__"):
+        raise ArgumentError(
+            f"the source must be SQL text, a Query, or an Arrow, pandas or Polars table, not {type(source).__name__}"
+        )
+    return source
+
+
+def _params_table(params: Params) -> pa.Table | None:
+    if params is None:
+        return None
+    if isinstance(params, str | bytes) or not isinstance(params, Sequence | Mapping):
+        raise ArgumentError(f"params must be a list or a dict, not {type(params).__name__}")
+    named = params.items() if isinstance(params, Mapping) else enumerate(params, 1)
+    columns = {}
+    for name, value in named:
+        try:
+            columns[str(name)] = pa.array([os.fspath(value) if isinstance(value, os.PathLike) else value])
+        except (pa.ArrowException, OverflowError) as error:
+            raise ArgumentError(f"params: the value for ${name} has no SQL type: {error}") from error
+    return pa.table(columns) if columns else None
+
+
+def _byte_count(limit: int | str) -> int:
+    if isinstance(limit, str) and (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])(i?)b?", limit.strip().lower())):
+        number, prefix, binary = match.groups()
+        limit = int(float(number) * (1024 if binary else 1000) ** (1 + "kmgt".index(prefix)))
+    return whole_number('memory_limit (bytes, or text such as "2GB")', limit)

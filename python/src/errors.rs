@@ -1,0 +1,49 @@
+//! Errors on their way to Python, and signals on their way in.
+
+use std::cell::RefCell;
+
+use ferrosql_dataset::{Error, ErrorKind, Result};
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+
+thread_local! {
+    /// What Python raised while native code was waiting on this thread, until that code has unwound.
+    static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+}
+
+/// Keeps a Python exception, to be raised as it is once the native call that met it returns.
+pub fn carry(exception: PyErr) -> Error {
+    let error = Error::new(ErrorKind::Interrupted, &exception);
+    RAISED.set(Some(exception));
+    error
+}
+
+pub fn check_signals() -> Result<()> {
+    Python::try_attach(|py| py.check_signals().map_err(carry)).unwrap_or(Ok(()))
+}
+
+/// Runs `work` without the GIL. Neither an error nor a panic leaves it as anything but an exception of ours.
+pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    py.detach(|| Error::catching(work)).map_err(|error| exception(py, &error))
+}
+
+pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
+    let class = match error.kind() {
+        ErrorKind::Interrupted => {
+            return RAISED.take().unwrap_or_else(|| PyKeyboardInterrupt::new_err(error.to_string()));
+        }
+        ErrorKind::NotFound => "NotFoundError",
+        ErrorKind::Access => "AccessError",
+        ErrorKind::Exists => "ExistsError",
+        ErrorKind::Argument => "ArgumentError",
+        ErrorKind::Query => "QueryError",
+        ErrorKind::Corrupt => "CorruptError",
+        ErrorKind::Decode => "DecodeError",
+        ErrorKind::Unsupported => "UnsupportedError",
+        ErrorKind::Storage => "StorageError",
+        ErrorKind::MemoryLimit => "MemoryLimitError",
+        ErrorKind::Internal => "InternalError",
+    };
+    let instance = py.import("ferrosql.errors").and_then(|errors| errors.call_method1(class, (error.to_string(),)));
+    instance.map_or_else(|failure| failure, PyErr::from_value)
+}

@@ -1,0 +1,34 @@
+//! `ferrosql._native`. The typed package in `python/ferrosql` is what users import.
+
+mod arrow_stream;
+mod batch;
+mod errors;
+mod image;
+mod loader;
+mod query;
+mod session;
+
+use pyo3::prelude::*;
+
+/// The system allocator returns large buffers to the kernel at once, and faulting them back in costs more than reading.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyfunction]
+fn io_stats() -> (u64, u64, u64, u64) {
+    let totals = ferrosql_dataset::io_stats::snapshot();
+    (totals.blobs, totals.blob_bytes, totals.requests, totals.bytes)
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("MAX_PIXELS", ferrosql_media::image::MAX_PIXELS)?;
+    module.add_function(wrap_pyfunction!(io_stats, module)?)?;
+    module.add_class::<arrow_stream::Stream>()?;
+    module.add_class::<loader::Epoch>()?;
+    module.add_class::<loader::Loader>()?;
+    module.add_class::<query::Batches>()?;
+    module.add_class::<query::Query>()?;
+    module.add_class::<session::Session>()
+}

@@ -1,0 +1,60 @@
+use ferrosql_dataset::{Result, WriteOptions};
+use ferrosql_provider as provider;
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+
+use crate::arrow_stream::Stream;
+use crate::errors::detached;
+
+#[pyclass(frozen, module = "ferrosql._native")]
+pub struct Query(pub provider::Query);
+
+#[pymethods]
+impl Query {
+    /// A stream of no batches.
+    fn schema(&self) -> Stream {
+        Stream::new(self.0.schema(), [])
+    }
+
+    fn explain(&self, py: Python<'_>) -> PyResult<String> {
+        detached(py, || self.0.explain())
+    }
+
+    fn count(&self, py: Python<'_>) -> PyResult<u64> {
+        detached(py, || self.0.count())
+    }
+
+    /// Runs to the end first, so that an error keeps its class.
+    fn collect(&self, py: Python<'_>) -> PyResult<Stream> {
+        detached(py, || {
+            let batches = self.0.batches()?;
+            Ok(Stream::new(batches.schema(), batches.collect::<Result<Vec<_>>>()?.into_iter().map(Ok)))
+        })
+    }
+
+    fn stream(&self, py: Python<'_>) -> PyResult<Stream> {
+        detached(py, || self.0.batches().map(|batches| Stream::new(batches.schema(), batches)))
+    }
+
+    fn batches(&self, py: Python<'_>) -> PyResult<Batches> {
+        detached(py, || self.0.batches()).map(|batches| Batches(Mutex::new(batches)))
+    }
+
+    fn write(&self, py: Python<'_>, path: &str, commit_id: Option<String>) -> PyResult<u64> {
+        detached(py, || self.0.write(path, WriteOptions { commit_id, ..WriteOptions::default() }))
+    }
+}
+
+#[pyclass(frozen, module = "ferrosql._native")]
+pub struct Batches(Mutex<provider::Batches>);
+
+#[pymethods]
+impl Batches {
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&self, py: Python<'_>) -> PyResult<Option<Stream>> {
+        detached(py, || Ok(self.0.lock().next().transpose()?.map(Stream::of_batch)))
+    }
+}

@@ -1,0 +1,120 @@
+"""A good guest in the interpreter: forks, Ctrl-C, exit and imports."""
+
+import os
+import signal
+import time
+
+import pytest
+
+import ferrosql as fs
+from support.datasets import numbered, write
+from support.pictures import encode, photo
+from support.processes import expect_line, finish, needs_proc, run, start
+
+LOADER = """fs.Loader("SELECT image FROM 'data'", batch_size=2, decode={"image": fs.Image(32)}, output="numpy")"""
+
+
+@pytest.fixture(autouse=True)
+def _dataset(_work_in_tmp_path):
+    write("data", [{"image": encode(photo(200, 150))}] * 200)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_everything_works_on_both_sides_of_a_fork():
+    script = f"""
+        import os, signal, warnings
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        query = fs.sql("SELECT image FROM 'data' ORDER BY basename LIMIT 3")
+        loader = {LOADER}
+
+        def work(name):
+            fs.write(query, name)
+            copied = fs.sql("SELECT image FROM read_ferroload(?)", [name]).to_arrow()
+            print(name, query.to_arrow().num_rows, copied.num_rows, sum(1 for _ in loader))
+
+        work("before")
+        if os.fork() == 0:
+            signal.alarm(60)
+            work("child")
+            sys.exit()
+        assert os.wait()[1] == 0
+        work("after")
+    """
+    assert run(script).splitlines() == [f"{name} 3 3 100" for name in ("before", "child", "after")]
+
+
+@pytest.mark.parametrize(
+    "call", ["query.to_arrow()", "next(query.to_batches())", "list(fs.Loader(query, output='numpy'))", "write()"]
+)
+def test_ctrl_c_stops_a_query_that_would_run_for_hours(call):
+    write("numbers", numbered(20_000))
+    script = f"""
+        import signal
+        import pyarrow
+
+        # A test run started in the background inherits an ignored SIGINT.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        query = fs.sql('''
+            SELECT count(*) AS n FROM 'numbers' a, 'numbers' b, 'numbers' c WHERE (a.label + b.label + c.label) % 7 = 6
+        ''')
+        write = lambda: fs.write(query, "copy")
+        try:
+            print("running")
+            {call}
+        except KeyboardInterrupt:
+            print("stopped", fs.sql("SELECT * FROM 'numbers' WHERE label = 0").count())
+    """
+    with start(script) as process:
+        expect_line(process, "running")
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert finish(process) == "stopped 6667"
+    with pytest.raises(fs.NotFoundError):
+        fs.sql("SELECT * FROM read_ferroload('copy')").count()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"batches = iter({LOADER}); kept = next(batches)",
+        f"batches = iter({LOADER.replace('numpy', 'torch')}); kept = next(batches)",
+        "batches = fs.sql(\"SELECT a.image FROM 'data' a, 'data' b\").to_batches(); kept = next(batches)",
+    ],
+    ids=["numpy loader", "torch loader", "query"],
+)
+def test_exit_is_silent_with_work_in_flight(script):
+    assert run(script) == ""
+
+
+@needs_proc
+def test_abandoned_loaders_leave_no_threads_or_files_behind():
+    script = f"""
+        import gc, os, time
+
+        def abandon(count):
+            for _ in range(count):
+                next(iter({LOADER}))
+            gc.collect()
+
+        def in_use():
+            return len(os.listdir("/proc/self/task")) + len(os.listdir("/proc/self/fd"))
+
+        abandon(3)
+        allowed = in_use() + 10
+        abandon(40)
+        for _ in range(300):
+            if in_use() > allowed:
+                time.sleep(0.1)
+        print(in_use() <= allowed)
+    """
+    assert run(script) == "True"
+
+
+def test_only_torch_output_needs_torch():
+    script = f"""
+        assert "torch" not in sys.modules
+        sys.modules["torch"] = None
+        print(next(iter({LOADER}))["image"].shape)
+    """
+    assert run(script) == "(2, 3, 32, 32)"

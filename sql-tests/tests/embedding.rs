@@ -1,0 +1,60 @@
+//! The provider in someone else's context, on a store that is not the local disk.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Int64Array, LargeBinaryArray, RecordBatch};
+use datafusion::execution::SessionStateBuilder;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use ferrosql_dataset::{Access, Dataset, Location, Table, Version, WriteOptions, Writer, io_stats};
+use ferrosql_provider::FerroloadTable;
+use object_store::memory::InMemory;
+
+const ROWS: i64 = 300;
+
+fn blob(row: i64) -> Vec<u8> {
+    format!("blob {row}").into_bytes()
+}
+
+fn table_in_memory() -> FerroloadTable {
+    let root = Location::root_of(Arc::new(InMemory::new()), "memory://test").resolve("photos").unwrap();
+    let batch = RecordBatch::try_from_iter([
+        ("image", Arc::new(LargeBinaryArray::from_iter_values((0..ROWS).map(blob))) as ArrayRef),
+        ("score", Arc::new(Int64Array::from_iter_values(0..ROWS))),
+    ])
+    .unwrap();
+    let options = WriteOptions { shard_bytes: 50_000, ..WriteOptions::default() };
+    let mut writer = Writer::create(&root, &batch.schema(), options).unwrap();
+    writer.write(&batch).unwrap();
+    writer.commit().unwrap();
+    let dataset = Dataset::open(&root, &Version::Head, &Access::default()).unwrap();
+    FerroloadTable::new(Table::new(dataset, None).unwrap())
+}
+
+/// The best two images, and how many blobs it took to get them.
+fn top_two(builder: SessionStateBuilder) -> (Vec<Vec<u8>>, u64) {
+    let _turn = super::READING.lock();
+    let config = SessionConfig::new().with_target_partitions(4);
+    let context = SessionContext::new_with_state(builder.with_config(config).build());
+    let before = io_stats::snapshot().blobs;
+    let batches = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        context.register_table("photos", Arc::new(table_in_memory())).unwrap();
+        context.sql("SELECT image FROM photos ORDER BY score DESC LIMIT 2").await?.collect().await
+    });
+    let batches = batches.unwrap();
+    let images =
+        batches.iter().flat_map(|batch| batch.column(0).as_binary::<i64>().iter().flatten().map(<[u8]>::to_vec));
+    (images.collect(), io_stats::snapshot().blobs - before)
+}
+
+#[test]
+fn an_installed_context_fetches_only_the_result() {
+    let builder = ferrosql_provider::install(SessionStateBuilder::new_with_default_features(), &Access::default());
+    assert_eq!(top_two(builder), (vec![blob(ROWS - 1), blob(ROWS - 2)], 2));
+}
+
+#[test]
+fn a_stock_context_gets_real_bytes_from_the_scan() {
+    let (images, blobs_read) = top_two(SessionStateBuilder::new_with_default_features());
+    assert_eq!(images, [blob(ROWS - 1), blob(ROWS - 2)]);
+    assert!(blobs_read > 2);
+}
