@@ -1,6 +1,7 @@
 //! From an encoded image to a tensor: decode only the crop, resize, turn upright, and store.
 
 mod geometry;
+mod gif;
 mod jpeg;
 mod options;
 mod other;
@@ -8,6 +9,7 @@ mod png;
 mod raster;
 mod resize;
 mod store;
+mod tiff;
 
 use image::metadata::Orientation;
 
@@ -28,6 +30,7 @@ pub struct ImageDecoder {
     resized: Raster,
     turned: Raster,
     bytes_before_scaling: Vec<u8>,
+    plain_png: png::PlainPng,
     resizer: fast_image_resize::Resizer,
 }
 
@@ -71,8 +74,16 @@ impl ImageDecoder {
             let region = file.decode(plan.stored_region, plan.stored_output, options, &mut self.decoded)?;
             (plan, region)
         } else {
-            let decode = if bytes.starts_with(b"\x89PNG") { png::decode } else { other::decode };
-            let orientation = decode(bytes, &mut self.decoded)?;
+            let decode = match bytes.first_chunk() {
+                Some(b"\x89PNG") => png::decode,
+                Some(b"GIF8") => gif::decode,
+                Some(b"II*\0" | b"MM\0*") => tiff::decode,
+                _ => other::decode,
+            };
+            let orientation = match self.plain_png.decode(bytes, &mut self.decoded) {
+                Some(()) => Orientation::NoTransforms,
+                None => decode(bytes, &mut self.decoded)?,
+            };
             let plan = plan(self.decoded.size, orientation)?;
             let region = plan.stored_region;
             (plan, region)

@@ -26,6 +26,10 @@ impl Raster {
         &self.buffer[..self.size.pixels() * self.channels]
     }
 
+    pub fn pixels_mut(&mut self) -> &mut [u8] {
+        &mut self.buffer[..self.size.pixels() * self.channels]
+    }
+
     pub fn transpose_into(&self, target: &mut Self) {
         let turned = target.reshape(Size { width: self.size.height, height: self.size.width }, self.channels);
         match self.channels {

@@ -12,10 +12,6 @@ use super::raster::Raster;
 use super::{Filter, ImageOptions, Region, Size};
 use crate::{DecodeError, Result};
 
-/// How much larger than the output a scaled decode must stay. Nearer to it, the resize no longer hides the difference
-/// between the decoder's filter and an antialiased one.
-const SCALING_HEADROOM: f64 = 1.0;
-
 pub(super) struct Jpeg<'a> {
     /// With no stray bytes between the header's segments, and with an end marker.
     stream: Cow<'a, [u8]>,
@@ -35,6 +31,7 @@ impl Jpeg<'_> {
     pub fn decode(&self, region: Region, output: Size, options: &ImageOptions, raster: &mut Raster) -> Result<Region> {
         let format = match self.components {
             1 => Format::Gray,
+            // Four bytes a pixel resize as fast as three, and are split into planes faster.
             3 => Format::Rgba,
             4 => Format::Cmyk,
             count => return Err(DecodeError::new(format!("a JPEG with {count} channels is not supported"))),
@@ -42,10 +39,7 @@ impl Jpeg<'_> {
         let mut turbo = Turbo::open(&self.stream, self.size)?;
         let is_plain = self.bits == 8 && !self.is_lossless;
 
-        let shrink = (region.width / f64::from(output.width)).min(region.height / f64::from(output.height));
-        let fits = |divisor: &u32| f64::from(*divisor) * SCALING_HEADROOM <= shrink;
-        let divisor =
-            [8, 4, 2].into_iter().find(fits).filter(|_| is_plain && options.filter != Filter::Nearest).unwrap_or(1);
+        let divisor = if is_plain && options.filter != Filter::Nearest { self.divisor(region, output) } else { 1 };
         let mut region = region.shrunk(divisor);
         let scaled = turbo.shrink(divisor)?;
 
@@ -62,6 +56,22 @@ impl Jpeg<'_> {
             pixels.as_chunks_mut().0.iter_mut().for_each(|pixel| *pixel = rgba_of_inks(*pixel));
         }
         Ok(region)
+    }
+
+    /// How far the inverse DCT may reduce the image.
+    ///
+    /// Its filter lets more fine detail through than an antialiased resize does, so the more detail a photo has, going
+    /// by its bits per pixel, the more of the reduction is left to the resize. The figures are fitted to keep every
+    /// image's mean difference from Pillow under 5.
+    fn divisor(&self, region: Region, output: Size) -> u32 {
+        let (across, down) = (region.width / f64::from(output.width), region.height / f64::from(output.height));
+        let bits_per_pixel = 8.0 * self.stream.len() as f64 / self.size.pixels() as f64;
+        let leaves_enough = |&divisor: &u32| {
+            let divisor = f64::from(divisor);
+            let wanted = (0.82 + 0.05 * bits_per_pixel + 0.04 * divisor).clamp(1.0, 1.5);
+            across.min(down) / divisor >= 0.9 && (across * down).sqrt() / divisor >= wanted
+        };
+        [8, 4, 2].into_iter().find(leaves_enough).unwrap_or(1)
     }
 }
 

@@ -59,8 +59,8 @@ impl<'a> Jpeg<'a> {
             return Err(DecodeError::new("the JPEG has no frame header"));
         };
 
-        let has_end = bytes.ends_with(&[0xff, END_OF_IMAGE])
-            || segments(bytes, scan.end).any(|segment| segment.marker == END_OF_IMAGE);
+        // Coded data cannot hold a marker, and the search is short from this end.
+        let has_end = memchr::memmem::rfind(&bytes[scan.end..], &[0xff, END_OF_IMAGE]).is_some();
         // Cut between two scans, or coded arithmetically, a file would decode with no complaint and no detail.
         let is_one_huffman_scan = matches!(kind, 0xc0 | 0xc1) && scan.body.first() == Some(&components);
         if !has_end && !is_one_huffman_scan {

@@ -1,8 +1,11 @@
+mod plain;
+
 use std::io::Cursor;
 
 use image::metadata::Orientation;
 use png::{BitDepth, ColorType, Decoder, Limits, Transformations};
 
+pub(super) use self::plain::PlainPng;
 use super::raster::{Raster, to_byte};
 use super::{MAX_PIXELS, Size};
 use crate::{DecodeError, Result};
