@@ -4,8 +4,17 @@ use tokio::runtime::{Builder, Handle, Runtime, RuntimeFlavor};
 
 use crate::PerProcess;
 
+/// As large as a main thread's, so that an expression that could be planned can also be evaluated.
+const STACK_BYTES: usize = 8 << 20;
+
 static RUNTIME: PerProcess<Runtime> = PerProcess::new(|| {
-    Builder::new_multi_thread().enable_all().thread_name("ferrosql").build().expect("the system can start threads")
+    let mut builder = Builder::new_multi_thread();
+    builder
+        .enable_all()
+        .thread_name("ferrosql")
+        .thread_stack_size(STACK_BYTES)
+        .build()
+        .expect("the system can start threads")
 });
 
 pub fn handle() -> &'static Handle {

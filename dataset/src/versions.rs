@@ -71,8 +71,11 @@ pub(crate) fn head(root: &Location) -> Result<Option<Manifest>> {
 impl Dataset {
     pub fn open(root: &Location, version: &Version, access: &Access) -> Result<Self> {
         let Some(head) = head(root)? else {
-            let exists = root.local_path().is_some_and(|path| path.exists());
-            let why = if exists { "is not a Ferroload dataset: it has no manifest.json" } else { "does not exist" };
+            let why = match root.local_path().and_then(|path| path.metadata().ok()) {
+                Some(found) if found.is_dir() => "is not a Ferroload dataset: it has no manifest.json",
+                Some(_) => "is a file, and a Ferroload dataset is a folder",
+                None => "does not exist",
+            };
             return Err(Error::not_found(format_args!("{root} {why}")));
         };
         access::note_opened(root);

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use crate::collate::{check_nulls, collate, describe_row};
 use crate::epoch::EpochState;
 use crate::images::ImageBatch;
-use crate::{Batch, Column};
+use crate::{Batch, BlobList, Column};
 
 thread_local! {
     static TOOLS: RefCell<(Scratch, ImageDecoder)> = RefCell::default();
@@ -39,14 +39,51 @@ struct BatchJob {
     failure: Mutex<Option<(usize, Error)>>,
 }
 
+/// A batch's rows from the list, and per column the room for blobs that are delivered undecoded.
+pub(crate) struct Draft {
+    rows: RecordBatch,
+    rooms: Vec<Option<Box<dyn BlobList>>>,
+}
+
+impl Draft {
+    /// Runs on the thread that takes the batches, where there are such blobs. Memory that it frees is then its own,
+    /// which the system allocator reuses instead of returning it to the kernel.
+    pub fn with_room(epoch: &EpochState, positions: &Range<u64>) -> Result<Option<Self>> {
+        let (loader, source) = (&epoch.loader, &epoch.loader.source);
+        let is_undecoded = |column: &usize| source.cells.contains(column) && loader.decoders[*column].is_none();
+        if source.finish.is_some() || !source.cells.iter().any(is_undecoded) {
+            return Ok(None);
+        }
+        let Self { rows, .. } = Self::new(epoch, positions)?;
+        let room = |column| (loader.options.allocate_blobs)(&source.blobs.lengths(rows.column(column).as_binary())?);
+        let rooms = (0..rows.num_columns()).map(|column| is_undecoded(&column).then(|| room(column)).transpose());
+        Ok(Some(Self { rooms: rooms.collect::<Result<_>>()?, rows }))
+    }
+
+    fn new(epoch: &EpochState, positions: &Range<u64>) -> Result<Self> {
+        let listed: Vec<u64> = positions.clone().map(|position| epoch.order.row_at(position)).collect();
+        let mut rows = epoch.loader.rows.gather(&listed)?;
+        if let Some(finish) = &epoch.loader.source.finish {
+            rows = finish(rows)?;
+            check_nulls(&rows, &epoch.loader.decoders, |row| listed[row])?;
+        }
+        Ok(Self { rows, rooms: Vec::new() })
+    }
+}
+
 /// Runs on the epoch's pool.
-pub(crate) fn make(epoch: Arc<EpochState>, positions: Range<u64>, delivery: SyncSender<Result<Batch>>) {
+pub(crate) fn make(
+    epoch: Arc<EpochState>,
+    positions: Range<u64>,
+    draft: Option<Draft>,
+    delivery: SyncSender<Result<Batch>>,
+) {
     if epoch.is_abandoned() {
         return;
     }
     let threads = rayon::current_num_threads().min((positions.end - positions.start) as usize);
     let helpers = if epoch.loader.options.images.is_empty() { 0 } else { threads - 1 };
-    let job = match Error::catching(|| BatchJob::prepare(epoch, positions)) {
+    let job = match Error::catching(|| BatchJob::prepare(epoch, positions, draft)) {
         Ok(job) => Arc::new(job),
         Err(error) => return drop(delivery.send(Err(error))),
     };
@@ -58,14 +95,9 @@ pub(crate) fn make(epoch: Arc<EpochState>, positions: Range<u64>, delivery: Sync
 }
 
 impl BatchJob {
-    fn prepare(epoch: Arc<EpochState>, positions: Range<u64>) -> Result<Self> {
+    fn prepare(epoch: Arc<EpochState>, positions: Range<u64>, draft: Option<Draft>) -> Result<Self> {
         let (loader, source) = (&epoch.loader, &epoch.loader.source);
-        let listed: Vec<u64> = positions.clone().map(|position| epoch.order.row_at(position)).collect();
-        let mut rows = loader.rows.gather(&listed)?;
-        if let Some(finish) = &source.finish {
-            rows = finish(rows)?;
-            check_nulls(&rows, &loader.decoders, |row| listed[row])?;
-        }
+        let Draft { rows, mut rooms } = draft.map_or_else(|| Draft::new(&epoch, &positions), Ok)?;
         let slot = |(column, array): (usize, &ArrayRef)| {
             let are_cells = source.cells.contains(&column);
             Ok(match loader.decoders[column] {
@@ -73,9 +105,15 @@ impl BatchJob {
                     decoder,
                     blobs: cast(array, &DataType::LargeBinary)?.as_binary().clone(),
                     are_cells,
-                    images: ImageBatch::new(&loader.options.images[decoder], listed.len(), &epoch.buffers),
+                    images: ImageBatch::new(&loader.options.images[decoder], rows.num_rows(), &loader.buffers),
                 },
-                None if are_cells => Slot::Ready(Column::Values(Arc::new(source.blobs.fetch(array.as_binary())?))),
+                None if are_cells => Slot::Ready(match rooms.get_mut(column).and_then(Option::take) {
+                    Some(mut room) => {
+                        source.blobs.fetch_into(array.as_binary(), room.buffers())?;
+                        Column::Blobs(room)
+                    }
+                    None => Column::Values(Arc::new(source.blobs.fetch(array.as_binary())?)),
+                }),
                 None => Slot::Ready(collate(array)?),
             })
         };

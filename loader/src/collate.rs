@@ -13,8 +13,16 @@ pub enum Column {
     Tensor(Tensor),
     /// A tensor per row, where their shapes may differ.
     Tensors(Vec<Option<Tensor>>),
+    /// Undecoded blobs, in what `LoaderOptions::allocate_blobs` made.
+    Blobs(Box<dyn BlobList>),
     /// Text, bytes, and whatever else has no tensor.
     Values(ArrayRef),
+}
+
+/// Memory in the caller's own form, which blobs are read into with no further copy.
+pub trait BlobList: std::any::Any + Send + Sync {
+    /// One for each row, and an empty one for a NULL.
+    fn buffers(&mut self) -> Vec<&mut [u8]>;
 }
 
 pub type Batch = Vec<(String, Column)>;

@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use ferrosql_dataset::{Error, ErrorKind, Result};
 use ferrosql_media::Random;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPool;
 
+use crate::batch::Draft;
 use crate::order::Order;
-use crate::tensor::BufferPool;
 use crate::{Batch, Loader, batch};
 
 /// Batches in the making or waiting to be taken. There are more only where so few rows would leave threads idle.
-const BATCHES_AHEAD: usize = 3;
+pub(crate) const BATCHES_AHEAD: usize = 3;
 const ORDER_STREAM: u64 = 0;
 const AUGMENTATION_STREAM: u64 = 1;
 
@@ -24,7 +24,6 @@ pub(crate) struct EpochState {
     pub loader: Arc<Loader>,
     pub order: Order,
     pub augmentation: Random,
-    pub buffers: Arc<BufferPool>,
     abandoned: AtomicBool,
 }
 
@@ -54,13 +53,11 @@ impl Epoch {
             loader: Arc::clone(loader),
             order: Order::new(loader.rows(), options.shuffle.then(|| random.child(ORDER_STREAM))),
             augmentation: random.child(AUGMENTATION_STREAM),
-            buffers: BufferPool::new(2 * options.images.len()),
             abandoned: AtomicBool::new(false),
         };
-        let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "ferrosql-loader".to_owned()).build();
         let mut epoch = Self {
             state: Arc::new(state),
-            pool: Some(pool.map_err(|error| Error::new(ErrorKind::Internal, error))?),
+            pool: Some(loader.start_threads()?),
             process: std::process::id(),
             unstarted: 0..loader.batches(),
             started: VecDeque::new(),
@@ -74,7 +71,10 @@ impl Epoch {
         let (state, size) = (Arc::clone(&self.state), self.state.loader.options.batch_size as u64);
         let positions = number * size..((number + 1) * size).min(state.loader.rows());
         let (delivery, receiver) = sync_channel(1);
-        pool.spawn_fifo(move || batch::make(state, positions, delivery));
+        match Draft::with_room(&state, &positions) {
+            Ok(draft) => pool.spawn_fifo(move || batch::make(state, positions, draft, delivery)),
+            Err(error) => drop(delivery.send(Err(error))),
+        }
         self.started.push_back(receiver);
     }
 

@@ -6,24 +6,32 @@ mod epoch;
 mod images;
 mod order;
 mod rows;
+mod sorting;
 mod tensor;
+mod views;
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
-use ferrosql_dataset::{BlobReader, Error, Result, runtime};
+use ferrosql_dataset::{BlobReader, Error, ErrorKind, Result, runtime};
 use ferrosql_media::image::ImageOptions;
 
-pub use self::collate::{Batch, Column};
+pub use self::collate::{Batch, BlobList, Column};
 pub use self::epoch::Epoch;
 use self::rows::RowList;
+use self::tensor::BufferPool;
 pub use self::tensor::Tensor;
 
 pub type Finish = Box<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
 
+/// Makes room for blobs of these sizes.
+pub type AllocateBlobs = fn(&[Option<usize>]) -> Result<Box<dyn BlobList>>;
+
 /// What the rows of a list mean.
 pub struct Source {
+    /// Whether the rows come in the same order on every run. If not, the loader sorts them.
+    pub is_ordered: bool,
     /// Turns some of the list's rows into as many rows of `schema`. Without it they have that schema already.
     pub finish: Option<Finish>,
     pub schema: SchemaRef,
@@ -49,6 +57,7 @@ pub struct LoaderOptions {
     /// By default, the cores that the process may use.
     pub threads: Option<usize>,
     pub images: Vec<ImageColumn>,
+    pub allocate_blobs: AllocateBlobs,
 }
 
 pub struct Loader {
@@ -57,6 +66,7 @@ pub struct Loader {
     options: LoaderOptions,
     /// Per column of the source, its entry in `options.images`.
     decoders: Vec<Option<usize>>,
+    buffers: Arc<BufferPool>,
 }
 
 impl Loader {
@@ -80,7 +90,12 @@ impl Loader {
             seen += batch.num_rows();
             Ok(batch)
         });
-        let loader = Self { rows: RowList::collect(checked)?, source, options, decoders };
+        let (rows, buffers) =
+            (RowList::collect(checked)?, BufferPool::new(epoch::BATCHES_AHEAD * options.images.len()));
+        let mut loader = Self { rows, source, options, decoders, buffers };
+        if !loader.source.is_ordered {
+            loader.rows.sort(&loader.start_threads()?)?;
+        }
         match (loader.rows.count(), loader.batches()) {
             (0, _) => Err(Error::argument("the query matches no rows, so there is nothing to load")),
             (rows, 0) => {
@@ -103,6 +118,17 @@ impl Loader {
     fn threads(&self) -> usize {
         self.options.threads.unwrap_or_else(runtime::cores)
     }
+
+    /// No pool outlives its task, so none is left over to hang in a forked child.
+    fn start_threads(&self) -> Result<rayon::ThreadPool> {
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(self.threads()).thread_name(|_| "ferrosql-loader".to_owned());
+        pool.build().map_err(|error| Error::new(ErrorKind::Internal, error))
+    }
+}
+
+fn is_blob(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
 }
 
 fn match_decoders(schema: &SchemaRef, images: &[ImageColumn]) -> Result<Vec<Option<usize>>> {
@@ -114,7 +140,7 @@ fn match_decoders(schema: &SchemaRef, images: &[ImageColumn]) -> Result<Vec<Opti
             return Err(Error::argument(format_args!("decode names '{name}', but the query's columns are {names:?}")));
         };
         let data_type = schema.field(column).data_type();
-        if !matches!(data_type, DataType::Binary | DataType::LargeBinary | DataType::BinaryView) {
+        if !is_blob(data_type) {
             return Err(Error::argument(format_args!("decode names '{name}', which holds {data_type} and not blobs")));
         }
         decoders[column] = Some(decoder);

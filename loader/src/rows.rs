@@ -20,6 +20,8 @@ pub(crate) struct RowList {
     chunks: Vec<RecordBatch>,
     /// The position after each chunk's last row.
     ends: Vec<u64>,
+    /// Where each row lies among the chunks, if they are not in order.
+    sorted: Option<Vec<u64>>,
 }
 
 impl RowList {
@@ -27,7 +29,7 @@ impl RowList {
         let spill_failed = |error: Error| error.at(format_args!("the row list, in {}", std::env::temp_dir().display()));
         let mut stream = None;
         for batch in batches {
-            let batch = batch?;
+            let batch = crate::views::compacted(batch?)?;
             let stream = match &mut stream {
                 Some(stream) => stream,
                 none => {
@@ -54,12 +56,19 @@ impl RowList {
         Ok(list)
     }
 
+    pub fn sort(&mut self, threads: &rayon::ThreadPool) -> Result<()> {
+        self.sorted = crate::sorting::sorted_positions(&self.chunks, threads)?;
+        Ok(())
+    }
+
     pub fn count(&self) -> u64 {
         self.ends.last().copied().unwrap_or(0)
     }
 
     /// The rows at `positions`, which must not be empty.
     pub fn gather(&self, positions: &[u64]) -> Result<RecordBatch> {
+        let stored = |&position: &u64| self.sorted.as_ref().map_or(position, |sorted| sorted[position as usize]);
+        let positions: Vec<u64> = positions.iter().map(stored).collect();
         let chunks: Vec<usize> = positions.iter().map(|&row| self.ends.partition_point(|&end| end <= row)).collect();
         // Only the chunks in use take part, so that the cost does not grow with the list.
         let mut used = chunks.clone();

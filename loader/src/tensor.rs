@@ -30,11 +30,11 @@ impl Tensor {
 
 impl Drop for Tensor {
     fn drop(&mut self) {
-        // It must not wait: after a fork the lock may be held for ever.
         if let Some(pool) = self.home.upgrade()
             && let Some(mut spare) = pool.spare.try_lock()
-            && spare.len() < pool.capacity
         {
+            let surplus = (spare.len() + 1).saturating_sub(pool.capacity).min(spare.len());
+            spare.drain(..surplus);
             spare.push(std::mem::take(&mut self.data));
         }
     }
@@ -42,6 +42,7 @@ impl Drop for Tensor {
 
 /// Takes back the memory of tensors that have been dropped, which spares faulting in and zeroing each batch.
 pub(crate) struct BufferPool {
+    /// Nothing waits for this lock, because after a fork it may be held for ever.
     spare: Mutex<Vec<MutableBuffer>>,
     capacity: usize,
 }
@@ -53,10 +54,9 @@ impl BufferPool {
 
     /// A tensor of `bytes` bytes, with whatever content it had before.
     pub fn tensor(self: &Arc<Self>, data_type: DataType, shape: Vec<usize>, bytes: usize) -> Tensor {
-        let reused = {
-            let mut spare = self.spare.lock();
+        let reused = self.spare.try_lock().and_then(|mut spare| {
             spare.iter().rposition(|buffer| buffer.len() == bytes).map(|position| spare.remove(position))
-        };
+        });
         let data = reused.unwrap_or_else(|| MutableBuffer::from_len_zeroed(bytes));
         Tensor { data_type, shape, data, home: Arc::downgrade(self) }
     }

@@ -50,7 +50,7 @@ impl FolderTable {
         if files.is_empty() {
             return Err(Error::not_found(format_args!("{} holds no images", folder.display())));
         }
-        let batch = rows(&files)?;
+        let batch = rows(&files).map_err(|error| error.at(folder.display()))?;
         let slices =
             (0..batch.num_rows()).step_by(8192).map(|start| batch.slice(start, (batch.num_rows() - start).min(8192)));
         Ok(Self(MemTable::try_new(batch.schema(), vec![slices.collect()]).map_err(from_engine)?))
@@ -109,6 +109,21 @@ fn image_files(folder: &Path) -> Result<Vec<File>> {
     Ok(files)
 }
 
+fn has_splits(files: &[File]) -> Result<bool> {
+    let tops: BTreeSet<&str> = files.iter().filter_map(|file| file.folder(0)).collect();
+    let (splits, others): (Vec<&str>, Vec<&str>) =
+        tops.iter().partition(|top| SPLITS.iter().any(|split| top.eq_ignore_ascii_case(split)));
+    match others.first() {
+        None => Ok(!splits.is_empty()),
+        // One such name may well be a class, as "train" is among vehicles.
+        Some(_) if splits.len() < 2 => Ok(false),
+        Some(other) => Err(Error::argument(format_args!(
+            "the top folders {splits:?} look like splits, but '{other}' does not; move or rename it, or read each \
+             folder by itself"
+        ))),
+    }
+}
+
 fn rows(files: &[File]) -> Result<RecordBatch> {
     let mut stems: HashMap<&str, usize> = HashMap::new();
     files.iter().for_each(|file| *stems.entry(file.stem()).or_default() += 1);
@@ -120,9 +135,7 @@ fn rows(files: &[File]) -> Result<RecordBatch> {
         ("image", Arc::new(cells_of_paths(&paths, &sizes))),
     ];
 
-    let mut tops = files.iter().filter_map(|file| file.folder(0)).peekable();
-    let has_splits =
-        tops.peek().is_some() && tops.all(|top| SPLITS.iter().any(|split| top.eq_ignore_ascii_case(split)));
+    let has_splits = has_splits(files)?;
     if has_splits {
         let splits: StringArray = files.iter().map(|file| file.folder(0).map(str::to_lowercase)).collect();
         columns.push(("split", Arc::new(splits)));

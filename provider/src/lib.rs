@@ -19,7 +19,9 @@ use datafusion::execution::SessionStateBuilder;
 use ferrosql_dataset::Access;
 
 pub use error::from_engine;
+pub use fetch::{LateFetch, read_function};
 pub use query::{Batches, Interrupt, Query, RowPlan};
+pub use relations::Factory;
 pub use session::{Params, Session, SessionOptions};
 pub use table::FerroloadTable;
 
@@ -28,8 +30,8 @@ pub fn install(mut builder: SessionStateBuilder, access: &Access) -> SessionStat
     guards::install(&mut builder.physical_optimizers().get_or_insert_default().rules);
     let relations = relations::Relations::new(access.clone());
     builder.relation_planners().get_or_insert_default().push(Arc::new(relations));
-    builder.scalar_functions().get_or_insert_default().push(Arc::new(fetch::read_function(access.clone())));
+    builder.scalar_functions().get_or_insert_default().push(Arc::new(read_function(access.clone())));
     builder
-        .with_table_factory("FERROLOAD".to_owned(), Arc::new(relations::Factory(access.clone())))
-        .with_physical_optimizer_rule(Arc::new(fetch::LateFetch))
+        .with_table_factory("FERROLOAD".to_owned(), Arc::new(Factory(access.clone())))
+        .with_physical_optimizer_rule(Arc::new(LateFetch::default()))
 }

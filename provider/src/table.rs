@@ -9,6 +9,7 @@ use datafusion::common::{Column, DFSchema, Statistics};
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_expr::create_physical_expr;
 use datafusion::physical_plan::ExecutionPlan;
 use ferrosql_dataset::Table;
 
@@ -88,7 +89,9 @@ impl TableProvider for FerroloadTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.0.schema().fields().len()).collect());
         let filter = conjunction(filters.iter().map(|filter| self.on_index(filter).unwrap_or_else(|| filter.clone())));
-        let filter = filter.map(|filter| state.create_physical_expr(filter, &DFSchema::try_from(self.schema())?));
+        // Not through the session: across the FFI it would give an expression that cannot be pruned by.
+        let (schema, planning) = (DFSchema::try_from(self.schema())?, Default::default());
+        let filter = filter.map(|filter| create_physical_expr(&filter, &schema, state.execution_props(), &planning));
         Ok(Arc::new(FerroloadScanExec::new(Arc::clone(&self.0), columns, filter.transpose()?, limit)?))
     }
 }

@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TypeAlias, TypeVar
 
 from ferrosql.errors import ArgumentError
@@ -38,3 +38,8 @@ def path_text(option: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise ArgumentError(f"{option} must be a str or a path, not {type(value).__name__}")
     return os.fsdecode(value)
+
+
+def path_texts(option: str, value: "PathLike | Iterable[PathLike]") -> list[str]:
+    """One path or several."""
+    return [path_text(option, path) for path in ([value] if isinstance(value, str | os.PathLike) else value)]

@@ -1,20 +1,22 @@
 """Everything that needs torch, which is optional and slow to import."""
 
+import functools
 from typing import Any
 
 from ferrosql.errors import UnsupportedError
-from ferrosql.loader import Loader
 
 try:
     import torch
 except ImportError as error:
     raise UnsupportedError('output="torch" needs PyTorch: pip install torch, or pass output="numpy"') from error
 
-__all__ = ["TorchLoader", "is_one_of_many", "torch"]
+__all__ = ["as_iterable_dataset", "is_one_of_many", "torch"]
 
 
-class TorchLoader(Loader, torch.utils.data.IterableDataset[dict[str, Any]]):
-    """What `Loader(...)` makes where torch is in use."""
+@functools.cache
+def as_iterable_dataset(cls: Any) -> Any:
+    base = torch.utils.data.IterableDataset
+    return cls if issubclass(cls, base) else type(cls.__name__, (cls, base), {"__module__": cls.__module__})
 
 
 def is_one_of_many() -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from ferrosql import _native
 from ferrosql._checks import flag, one_of, thread_count, whole_number
+from ferrosql._foreign import order_may_vary
 from ferrosql.decoders import Image
 from ferrosql.errors import ArgumentError, UnsupportedError
 from ferrosql.session import Source, native_query
@@ -20,7 +21,8 @@ class Loader:
     become tensors, lists of numbers become lists of tensors, and text and undecoded blobs become lists.
 
     Args:
-        source: SQL text, a Query, or any Arrow table or stream.
+        source: SQL text, a Query, a DuckDB relation, a DataFusion DataFrame, or any Arrow table or stream.
+            Blobs stay on disk if they are references, and are otherwise spilled to a temporary file.
         batch_size: Rows per batch.
         decode: An `Image` for each blob column that is to become a tensor.
         shuffle: True shuffles all rows uniformly, anew in each epoch. False keeps the query's order.
@@ -32,10 +34,10 @@ class Loader:
 
     def __new__(cls, *args: Any, **options: Any) -> Loader:
         # The torch base class is added here, so that importing ferrosql does not import torch.
-        if cls is Loader and (options.get("output", "torch") == "torch" or sys.modules.get("torch")):
-            from ferrosql._torch import TorchLoader
+        if options.get("output", "torch") == "torch" or sys.modules.get("torch"):
+            from ferrosql._torch import as_iterable_dataset
 
-            return super().__new__(TorchLoader)
+            cls = as_iterable_dataset(cast(Any, cls))
         return super().__new__(cls)
 
     def __init__(
@@ -60,6 +62,7 @@ class Loader:
             "drop_last": flag("drop_last", drop_last),
             "threads": thread_count(threads),
             "images": sorted(decode.items()),
+            "order_may_vary": order_may_vary(source),
         }
         self._output = one_of("output", output, ("torch", "numpy"))
         self._native = _native.Loader(native_query(source), options)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import os
 import re
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import pyarrow as pa
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, path_text, thread_count, whole_number
+from ferrosql._checks import PathLike, path_text, path_texts, thread_count, whole_number
+from ferrosql._foreign import arrow_stream
 from ferrosql.errors import ArgumentError
 from ferrosql.query import Query
 
@@ -43,11 +43,10 @@ class Session:
         memory_limit: int | str | None = None,
         allow_roots: PathLike | Iterable[PathLike] = (),
     ) -> None:
-        roots = [allow_roots] if isinstance(allow_roots, str | os.PathLike) else allow_roots
         self._native = _native.Session(
             thread_count(threads),
             None if memory_limit is None else _byte_count(memory_limit),
-            [path_text("allow_roots", root) for root in roots],
+            path_texts("allow_roots", allow_roots),
         )
 
     def sql(self, text: str, params: Params = None) -> Query:
@@ -68,7 +67,7 @@ class Session:
         elif isinstance(source, str | os.PathLike):
             query = self._native.read_dataset(path_text("source", source))
         else:
-            query = self._native.read_table(_arrow_stream(source))
+            query = self._native.read_table(arrow_stream(source))
         self._native.register(name, query)
 
 
@@ -94,22 +93,12 @@ def read_folder(folder: PathLike) -> Query:
 def native_query(source: Source) -> _native.Query:
     """Whatever a loader or a writer was given, as a query."""
     if isinstance(source, str):
+        if os.path.isdir(source):
+            raise ArgumentError(f"text is taken for SQL; for the dataset in that folder, write \"FROM '{source}'\"")
         source = sql(source)
     if isinstance(source, Query):
         return source._native
-    return _default_session()._native.read_stream(_arrow_stream(source))
-
-
-def _arrow_stream(source: object) -> object:
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(source, pandas.DataFrame):
-        # A filtered frame's row numbers would otherwise become a column.
-        return pa.Table.from_pandas(source, preserve_index=any(name is not None for name in source.index.names))
-    if not hasattr(source, "__arrow_c_stream__"):
-        raise ArgumentError(
-            f"the source must be SQL text, a Query, or an Arrow, pandas or Polars table, not {type(source).__name__}"
-        )
-    return source
+    return _default_session()._native.read_stream(arrow_stream(source))
 
 
 def _params_table(params: Params) -> pa.Table | None:

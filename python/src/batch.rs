@@ -1,5 +1,7 @@
 //! A loader's batch as a Python dict.
 
+use std::any::Any;
+
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::DataType;
 use ferrosql_loader::{Batch, Column, Tensor};
@@ -10,6 +12,7 @@ use pyo3::types::{PyDict, PyList};
 use pyo3::{IntoPyObjectExt, intern};
 
 use crate::arrow_stream::Stream;
+use crate::bytes::BytesList;
 use crate::errors::exception;
 
 /// The base object of a NumPy array, which keeps the tensor's memory alive.
@@ -29,6 +32,10 @@ impl BatchConverter {
                 Column::Tensors(rows) => {
                     let rows = rows.into_iter().map(|row| row.map(|tensor| self.tensor(py, tensor)).transpose());
                     rows.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)?
+                }
+                Column::Blobs(blobs) => {
+                    let blobs = (blobs as Box<dyn Any>).downcast::<BytesList>().expect("`bytes::allocate` made them");
+                    blobs.objects.into_bound_py_any(py)?
                 }
                 Column::Values(values) => list(py, values)?,
             };

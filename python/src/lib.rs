@@ -2,6 +2,8 @@
 
 mod arrow_stream;
 mod batch;
+mod bytes;
+mod capsules;
 mod errors;
 mod image;
 mod loader;
@@ -23,9 +25,12 @@ fn io_stats() -> (u64, u64, u64, u64) {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("DATAFUSION_VERSION", datafusion::DATAFUSION_VERSION)?;
     module.add("MAX_PIXELS", ferrosql_media::image::MAX_PIXELS)?;
     module.add_function(wrap_pyfunction!(io_stats, module)?)?;
     module.add_class::<arrow_stream::Stream>()?;
+    module.add_class::<capsules::DataFusionParts>()?;
+    module.add_class::<capsules::DataFusionTable>()?;
     module.add_class::<loader::Epoch>()?;
     module.add_class::<loader::Loader>()?;
     module.add_class::<query::Batches>()?;

@@ -24,6 +24,7 @@ struct Options {
     drop_last: bool,
     threads: Option<usize>,
     images: Vec<(String, Image)>,
+    order_may_vary: bool,
 }
 
 #[pyclass(frozen, module = "ferrosql._native")]
@@ -33,12 +34,24 @@ pub struct Loader(Arc<loader::Loader>);
 impl Loader {
     #[new]
     fn new(py: Python<'_>, query: &Query, options: Options) -> PyResult<Self> {
-        let Options { batch_size, shuffle, seed, drop_last, threads, images } = options;
+        let Options { batch_size, shuffle, seed, drop_last, threads, images, order_may_vary } = options;
         let images = images.into_iter().map(|(name, image)| image.for_column(name)).collect();
-        let options = LoaderOptions { batch_size, shuffle, seed, drop_last, threads, images };
+        let options = LoaderOptions {
+            batch_size,
+            shuffle,
+            seed,
+            drop_last,
+            threads,
+            images,
+            allocate_blobs: crate::bytes::allocate,
+        };
         detached(py, || {
-            let RowPlan { rows, finish, schema, cells, blobs } = query.0.row_plan()?;
-            Ok(Self(Arc::new(loader::Loader::new(rows, Source { finish, schema, cells, blobs }, options)?)))
+            let RowPlan { rows, is_ordered, finish, schema, cells, blobs } = query.0.row_plan()?;
+            Ok(Self(Arc::new(loader::Loader::new(
+                rows,
+                Source { is_ordered: is_ordered && !order_may_vary, finish, schema, cells, blobs },
+                options,
+            )?)))
         })
     }
 

@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 
 use crate::arrow_stream::Stream;
+use crate::capsules::DataFusionTable;
 use crate::errors::detached;
 
 #[pyclass(frozen, module = "ferrosql._native")]
@@ -14,6 +15,10 @@ impl Query {
     /// A stream of no batches.
     fn schema(&self) -> Stream {
         Stream::new(self.0.schema(), [])
+    }
+
+    fn table(&self, py: Python<'_>) -> PyResult<DataFusionTable> {
+        detached(py, || self.0.table()).map(DataFusionTable)
     }
 
     fn explain(&self, py: Python<'_>) -> PyResult<String> {

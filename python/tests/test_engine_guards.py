@@ -46,3 +46,15 @@ def test_thresholds_and_join_bounds_reach_the_right_one_of_two_namesakes(session
 def test_from_alone_selects_every_column(session):
     assert tuples(session.sql("SELECT id, score FROM (FROM t) LIMIT 2")) == [(0, 0), (1, 7)]
     assert session.sql("FROM t").schema == session.sql("SELECT * FROM t").schema
+
+
+def test_a_union_keeps_its_branches_in_order_under_limits_and_ties():
+    for name in "abc":
+        fs.write(pa.table({"name": [name] * ROWS, "id": range(ROWS), "score": [row % 2 for row in range(ROWS)]}), name)
+    union = "SELECT * FROM 'a' UNION ALL SELECT * FROM 'b' UNION ALL SELECT * FROM 'c'"
+    session = fs.Session(threads=4)
+    for _ in range(5):
+        in_turn = f"SELECT name, id FROM ({union}) LIMIT 2 OFFSET {ROWS - 1}"
+        assert tuples(session.sql(in_turn)) == [("a", ROWS - 1), ("b", 0)]
+        tied = f"SELECT name, id FROM ({union}) ORDER BY score LIMIT 2 OFFSET {ROWS - 1}"
+        assert tuples(session.sql(tied)) == [("b", ROWS - 2), ("c", 0)]

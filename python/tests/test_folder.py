@@ -142,3 +142,11 @@ def test_real_photos_import_unchanged(sample_files):
     fs.write(fs.read_folder(sample_files / "flowers"), "flowers")
     assert column("SELECT image FROM 'flowers'") == [path.read_bytes() for path in paths]
     assert column("SELECT label_name FROM 'flowers'") == [path.parent.name for path in paths]
+
+
+def test_a_stray_folder_beside_splits_is_named(tmp_path):
+    for top in ("train", "val", "previews"):
+        (tmp_path / "photos" / top / "cat").mkdir(parents=True)
+        (tmp_path / "photos" / top / "cat" / "a.jpg").write_bytes(b"x")
+    with pytest.raises(fs.ArgumentError, match="look like splits, but 'previews' does not"):
+        fs.read_folder("photos")

@@ -79,9 +79,10 @@ def test_ctrl_c_stops_a_query_that_would_run_for_hours(call):
     [
         f"batches = iter({LOADER}); kept = next(batches)",
         f"batches = iter({LOADER.replace('numpy', 'torch')}); kept = next(batches)",
+        "batches = iter(fs.Loader(\"FROM 'data'\", output='numpy')); kept = next(batches)",
         "batches = fs.sql(\"SELECT a.image FROM 'data' a, 'data' b\").to_batches(); kept = next(batches)",
     ],
-    ids=["numpy loader", "torch loader", "query"],
+    ids=["numpy loader", "torch loader", "bytes loader", "query"],
 )
 def test_exit_is_silent_with_work_in_flight(script):
     assert run(script) == ""

@@ -3,6 +3,7 @@
 import random
 import shutil
 import tempfile
+import time
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -112,6 +113,8 @@ def test_our_own_datasets_prune_pages(tmp_path):
 
 def test_the_index_is_cached_and_blobs_are_not():
     write("data", numbered(200))
+    # A file this new could change again within one tick of the file system's clock, so it is not cached.
+    time.sleep(3.1)
     reads = []
     for _ in range(2):
         query = fs.sql("SELECT image, label FROM 'data'")

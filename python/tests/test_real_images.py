@@ -33,6 +33,11 @@ def test_photos(sample_files, folder, options):
     assert_matches_reference(images_in(sample_files / folder), size=224, **options)
 
 
+@pytest.mark.parametrize("size", [32, 80, 112])
+def test_detailed_photos_reduced_inside_the_decoder(sample_files, size):
+    assert_matches_reference(images_in(sample_files / "flowers"), size=size)
+
+
 @pytest.mark.parametrize("folder", ["jpeg", "pngsuite", "formats"])
 @pytest.mark.parametrize(
     "options", [{}, {"size": 48}, {"size": 48, "crop": "random"}], ids=["as stored", "whole", "random"]

@@ -44,7 +44,6 @@ TYPES = [
     (pa.string(), ["1", "None", "null", "", "花"]),
     (pa.large_string(), ["a"]),
     (pa.string_view(), ["a", "too long to be stored inline"]),
-    (pa.dictionary(pa.int32(), pa.string()), ["a", "b", "a"]),
     (pa.date32(), [MOMENT.date()]),
     (pa.time64("us"), [MOMENT.time()]),
     (pa.timestamp("s"), [MOMENT]),

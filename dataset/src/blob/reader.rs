@@ -103,31 +103,42 @@ impl BlobReader {
         }
     }
 
-    /// Reads a column of cells, straight into the result. Neighbours in a shard share a request, in any order of rows.
+    /// Reads a column of cells, straight into the result.
     pub fn fetch(&self, cells: &LargeBinaryArray) -> Result<LargeBinaryArray> {
-        let unpacked: Vec<Option<Cell<'_>>> = cells.iter().map(|cell| cell.map(Cell::unpack)).collect();
-        // A damaged index must not size the allocation.
+        let lengths = self.lengths(cells)?.into_iter().map(Option::unwrap_or_default);
+        let offsets = OffsetBuffer::<i64>::from_lengths(lengths.clone());
+        let mut values = vec![0u8; offsets[cells.len()] as usize];
+        let mut rest = values.as_mut_slice();
+        self.fetch_into(
+            cells,
+            lengths.map(|length| rest.split_off_mut(..length).expect("it holds them all")).collect(),
+        )?;
+        Ok(LargeBinaryArray::new(offsets, values.into(), cells.nulls().cloned()))
+    }
+
+    /// The size of each blob. They are checked against their shards, because a damaged index must size no allocation.
+    pub fn lengths(&self, cells: &LargeBinaryArray) -> Result<Vec<Option<usize>>> {
         let mut last: Option<(u64, Arc<Object>)> = None;
-        for cell in &unpacked {
-            if let Some(Cell::Member(member)) = cell {
+        let mut length = |cell: Cell<'_>| {
+            if let Cell::Member(member) = cell {
                 let fits = |(key, shard): &(u64, Arc<Object>)| {
                     *key == member.shard && member::check_bounds(shard, member.offset, member.length).is_ok()
                 };
                 if !last.as_ref().is_some_and(fits) {
-                    last = Some((member.shard, self.shard(member)?));
+                    last = Some((member.shard, self.shard(&member)?));
                 }
             }
-        }
-        let lengths = unpacked.iter().map(|cell| cell.map_or(0, |cell| cell.length() as usize));
-        let offsets = OffsetBuffer::<i64>::from_lengths(lengths.clone());
-        let mut values = vec![0u8; offsets[cells.len()] as usize];
+            Ok(cell.length() as usize)
+        };
+        cells.iter().map(|cell| cell.map(Cell::unpack).map(&mut length).transpose()).collect()
+    }
 
+    /// Fills one buffer per cell, of the size that `lengths` gave. Neighbours in a shard share a request.
+    pub fn fetch_into(&self, cells: &LargeBinaryArray, targets: Vec<&mut [u8]>) -> Result<()> {
         let mut members = Vec::with_capacity(cells.len());
-        let mut rest = values.as_mut_slice();
-        for (cell, length) in unpacked.iter().zip(lengths) {
-            let target = rest.split_off_mut(..length).expect("the buffer holds every length");
-            match cell {
-                Some(Cell::Member(member)) => members.push((*member, target)),
+        for (cell, target) in cells.iter().zip(targets) {
+            match cell.map(Cell::unpack) {
+                Some(Cell::Member(member)) => members.push((member, target)),
                 Some(Cell::File { path, .. }) => read_file(path, target)?,
                 Some(Cell::Inline(bytes)) => target.copy_from_slice(bytes),
                 None => {}
@@ -138,7 +149,7 @@ impl BlobReader {
         for run in members.chunk_by_mut(|(a, _), (b, _)| gap(a, b).is_some_and(|gap| gap <= MAX_GAP)) {
             self.read_run(run, &mut framing)?;
         }
-        Ok(LargeBinaryArray::new(offsets, values.into(), cells.nulls().cloned()))
+        Ok(())
     }
 
     /// One request for members that follow each other. Headers and padding go to `framing`, and payloads to their rows.

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
-use arrow::compute::{can_cast_types, cast};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 
 use crate::manifest::{DeclaredColumns, SchemaEntry};
@@ -30,6 +30,14 @@ fn is_blob(data_type: &DataType) -> bool {
     match data_type {
         DataType::Dictionary(_, values) => is_blob(values),
         other => matches!(other, DataType::Binary | DataType::LargeBinary | DataType::BinaryView),
+    }
+}
+
+/// A dictionary comes back as its values: rebuilt per row group, it would have other codes and another order.
+fn declared_field(field: &FieldRef) -> FieldRef {
+    match field.data_type() {
+        DataType::Dictionary(_, values) => Arc::new(Field::new(field.name(), values.as_ref().clone(), true)),
+        _ => Arc::clone(field),
     }
 }
 
@@ -70,6 +78,11 @@ impl Columns {
         if let Some(repeated) = fields.iter().find(|field| !names.insert(field.name().as_str())) {
             return Err(Error::argument(format_args!("two columns are named '{}'; rename one", repeated.name())));
         }
+        if schema.field_with_name("sample_id").is_ok_and(|ids| !ids.data_type().is_numeric()) {
+            return Err(Error::argument(
+                "column 'sample_id' would be replaced by row numbers; rename it, as to basename",
+            ));
+        }
         let basename = fields.iter().position(|field| field.name() == "basename");
         let modalities: Vec<ModalityColumn> = (0..fields.len())
             .filter(|&position| is_blob(fields[position].data_type()) && Some(position) != basename)
@@ -99,7 +112,8 @@ impl Columns {
         }
         let mut stored_as = BTreeMap::new();
         for field in values.iter().map(|&position| &fields[position]) {
-            let restorable = |stored: &DataType| can_cast_types(stored, field.data_type());
+            let restorable =
+                |stored: &DataType| cast(&new_null_array(stored, 1), declared_field(field).data_type()).is_ok();
             let Some(data_type) = stored_type(field.data_type()).filter(restorable) else {
                 let message = format!("column '{}': the type {} cannot be stored", field.name(), field.data_type());
                 return Err(Error::new(ErrorKind::Unsupported, message));
@@ -120,7 +134,7 @@ impl Columns {
             }
             stored.push(Field::new(name, data_type, true));
         }
-        let declared = Schema::new(kept.iter().map(|&position| Arc::clone(&fields[position])).collect::<Vec<_>>());
+        let declared = Schema::new(kept.iter().map(|&position| declared_field(&fields[position])).collect::<Vec<_>>());
         Ok(Self { basename, modalities, values, stored_schema: Arc::new(Schema::new(stored)), declared, stored_as })
     }
 

@@ -28,7 +28,8 @@ struct BlobFunction {
     signature: Signature,
 }
 
-pub(crate) fn read_function(access: Access) -> ScalarUDF {
+/// `ferroload_read`.
+pub fn read_function(access: Access) -> ScalarUDF {
     function(Conversion::ReferenceToBytes(access))
 }
 

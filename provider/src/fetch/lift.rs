@@ -1,4 +1,4 @@
-//! Moves `f(image)` above the limits and top-N sorts that do not depend on it, so that it runs on their output.
+//! Moves `f(image)` above the limits and sorts that do not depend on it, so that it runs on their output.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use super::routes::mentioned_columns;
 use super::{Expr, Plan};
 
 pub(super) fn lift_blob_functions(plan: Plan) -> Result<Transformed<Plan>> {
-    let picks_rows = (plan.is::<SortExec>() && plan.fetch().is_some())
+    let picks_rows = plan.is::<SortExec>()
         || plan.is::<GlobalLimitExec>()
         || plan.is::<LocalLimitExec>()
         || plan.is::<SortPreservingMergeExec>()

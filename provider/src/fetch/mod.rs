@@ -2,6 +2,7 @@
 
 mod exec;
 mod expressions;
+mod foreign;
 mod functions;
 mod hoist;
 mod lift;
@@ -9,8 +10,8 @@ mod routes;
 mod rule;
 
 pub(crate) use exec::{BlobFetchExec, Fetcher, threads_per_partition};
-pub(crate) use functions::read_function;
-pub(crate) use rule::LateFetch;
+pub use functions::read_function;
+pub use rule::LateFetch;
 
 type Plan = std::sync::Arc<dyn datafusion::physical_plan::ExecutionPlan>;
 type Expr = std::sync::Arc<dyn datafusion::physical_expr::PhysicalExpr>;

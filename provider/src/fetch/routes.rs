@@ -20,7 +20,7 @@ use super::expressions::{add_inspected, column_of};
 use super::{Expr, Plan};
 
 /// Operators whose output is some of their input's rows, in some order.
-const ROW_MOVERS: [&str; 11] = [
+pub(super) const ROW_MOVERS: [&str; 11] = [
     "BufferExec",
     "CoalescePartitionsExec",
     "CooperativeExec",
@@ -46,7 +46,7 @@ pub(super) struct Route {
 pub(super) fn route(plan: &Plan) -> Result<Route> {
     let widths: Vec<usize> = plan.children().iter().map(|child| child.schema().fields().len()).collect();
     let whole = |child: usize| (0..widths[child]).map(move |column| Some((child, column)));
-    let opaque = || Route { inspected: widths.iter().map(|&width| (0..width).collect()).collect(), passed: Vec::new() };
+    let opaque = || Route::opaque(plan);
 
     Ok(if ROW_MOVERS.contains(&plan.name()) {
         Route { inspected: vec![mentioned_columns(plan)?], passed: whole(0).collect() }
@@ -82,6 +82,11 @@ pub(super) fn route(plan: &Plan) -> Result<Route> {
     })
 }
 
+/// A window function's `FILTER` is not among the expressions that its operator shows. Only its name tells of it.
+pub(super) fn hides_a_filter(plan: &Plan) -> bool {
+    plan.name().contains("Window") && plan.schema().fields().iter().any(|field| field.name().contains("FILTER"))
+}
+
 /// The columns that the expressions of an operator with one child look at.
 pub(super) fn mentioned_columns(plan: &Plan) -> Result<BTreeSet<usize>> {
     let mut columns = BTreeSet::new();
@@ -93,6 +98,12 @@ pub(super) fn mentioned_columns(plan: &Plan) -> Result<BTreeSet<usize>> {
 }
 
 impl Route {
+    /// For an operator that may look at anything.
+    pub fn opaque(plan: &Plan) -> Self {
+        let all_columns = |child: &&Plan| (0..child.schema().fields().len()).collect();
+        Self { inspected: plan.children().iter().map(all_columns).collect(), passed: Vec::new() }
+    }
+
     fn projected(mut self, projection: Option<&[usize]>) -> Self {
         if let Some(projection) = projection {
             self.passed = projection.iter().map(|&column| self.passed.get(column).copied().flatten()).collect();

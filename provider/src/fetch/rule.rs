@@ -8,29 +8,41 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::replace_children_if_necessary;
-use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
 use ferrosql_dataset::BlobReader;
 
 use super::expressions::{add_inspected_in_passing, all_columns, as_cells};
 use super::functions::inline_cell;
 use super::hoist::hoist_reads;
 use super::lift::lift_blob_functions;
-use super::routes::{Route, route};
-use super::{BlobFetchExec, Fetcher, Plan};
+use super::routes::{Route, hides_a_filter, route};
+use super::{BlobFetchExec, Fetcher, Plan, foreign};
 use crate::scan::FerroloadScanExec;
 
 /// Puts each fetch as high in the plan as it can go. It must be the last rule, and changes no schema.
-#[derive(Debug)]
-pub(crate) struct LateFetch;
+#[derive(Debug, Default)]
+pub struct LateFetch {
+    is_across_ffi: bool,
+}
+
+impl LateFetch {
+    /// For a context in another library, whose operators are opaque here.
+    pub fn across_ffi() -> Self {
+        Self { is_across_ffi: true }
+    }
+}
 
 impl PhysicalOptimizerRule for LateFetch {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        if !plan.exists(|node| Ok(node.is::<FerroloadScanExec>()))? && self.is_across_ffi {
+            return Ok(plan);
+        }
         let blobs = Arc::default();
         let plan = plan.transform_up(|plan| hoist_reads(plan, &blobs)).data()?;
         let plan = plan.transform_up(lift_blob_functions).data()?;
-        let root = Deferrer(&blobs).defer(plan)?;
+        let deferrer = Deferrer { blobs, is_across_ffi: self.is_across_ffi };
+        let root = deferrer.defer(plan)?;
         let cells = root.cells.clone();
-        Ok(Deferrer(&blobs).fetch(root, &cells).plan)
+        Ok(deferrer.fetch(root, &cells).plan)
     }
 
     fn name(&self) -> &str {
@@ -49,14 +61,17 @@ struct Deferred {
     cells: BTreeSet<usize>,
 }
 
-/// All of a plan's scans and fetches share one reader, because a union mixes their cells.
-struct Deferrer<'a>(&'a Arc<BlobReader>);
+struct Deferrer {
+    /// All of a plan's scans and fetches share one reader, because a union mixes their cells.
+    blobs: Arc<BlobReader>,
+    is_across_ffi: bool,
+}
 
-impl Deferrer<'_> {
+impl Deferrer {
     fn defer(&self, plan: Plan) -> Result<Deferred> {
         if let Some(scan) = plan.downcast_ref::<FerroloadScanExec>() {
             return Ok(Deferred {
-                plan: Arc::new(scan.fetched_above(self.0)),
+                plan: Arc::new(scan.fetched_above(&self.blobs)),
                 cells: scan.blob_columns().into_iter().collect(),
             });
         }
@@ -69,10 +84,17 @@ impl Deferrer<'_> {
             Self::rebuilt(plan, children, BTreeSet::new())
         } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
             self.project(projection, children.remove(0))
-        } else if plan.is::<UnionExec>() || plan.is::<InterleaveExec>() {
+        } else if matches!(plan.name(), "UnionExec" | "InterleaveExec") {
             Self::unite(plan, children)
         } else {
-            let Route { inspected, passed } = route(&plan)?;
+            let Route { inspected, passed } = if hides_a_filter(&plan) {
+                Route::opaque(&plan)
+            } else if self.is_across_ffi {
+                let cells: Vec<_> = children.iter().map(|child| &child.cells).collect();
+                foreign::route(&plan, &cells)?
+            } else {
+                route(&plan)?
+            };
             let children: Vec<_> =
                 children.into_iter().zip(&inspected).map(|(child, needed)| self.fetch(child, needed)).collect();
             let holds_cells =
@@ -98,7 +120,7 @@ impl Deferrer<'_> {
         if columns.is_empty() {
             return Deferred { plan, cells };
         }
-        let fetcher = Fetcher { columns, blobs: Arc::clone(self.0) };
+        let fetcher = Fetcher { columns, blobs: Arc::clone(&self.blobs) };
         Deferred { plan: Arc::new(BlobFetchExec::new(plan, fetcher)), cells: &cells - needed }
     }
 

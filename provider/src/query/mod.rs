@@ -9,13 +9,13 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 use arrow::datatypes::{Int64Type, SchemaRef};
 use datafusion::catalog::TableProvider;
-use datafusion::datasource::ViewTable;
+use datafusion::datasource::{ViewTable, source_as_provider};
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::functions_aggregate::count::count_all;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::{ExecutionPlan, displayable};
 use ferrosql_dataset::blob::is_reference;
-use ferrosql_dataset::{Location, Result, WriteOptions, Writer};
+use ferrosql_dataset::{Error, Location, Result, WriteOptions, Writer};
 
 pub(crate) use self::batches::interruptibly;
 pub use self::batches::{Batches, Interrupt};
@@ -47,6 +47,14 @@ impl Query {
 
     pub(crate) fn as_view(&self) -> Arc<dyn TableProvider> {
         Arc::new(ViewTable::new(self.plan.clone(), None))
+    }
+
+    /// The table under `SELECT * FROM table`.
+    pub fn table(&self) -> Result<Arc<dyn TableProvider>> {
+        match std::iter::successors(Some(&self.plan), |plan| plan.inputs().pop()).last() {
+            Some(LogicalPlan::TableScan(scan)) => source_as_provider(&scan.source).map_err(from_engine),
+            _ => Err(Error::argument("the query reads no table")),
+        }
     }
 
     pub fn schema(&self) -> SchemaRef {

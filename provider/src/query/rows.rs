@@ -4,15 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use arrow::row::{RowConverter, SortField};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::Projector;
-use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
 use ferrosql_dataset::{BlobReader, Result};
 
 use super::{Batches, Query};
@@ -22,8 +16,10 @@ use crate::from_engine;
 type Finish = Box<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
 
 pub struct RowPlan {
-    /// Small columns and blob cells, in an order that is the same on every run.
+    /// Small columns and blob cells.
     pub rows: Batches,
+    /// Whether they come in the same order on every run.
+    pub is_ordered: bool,
     /// The row-wise expressions on blobs, if there are any, which turn some of `rows` into rows of `schema`.
     pub finish: Option<Finish>,
     pub schema: SchemaRef,
@@ -43,11 +39,10 @@ impl Query {
         let root = query.physical()?;
         // From the top down to the lowest fetch that has only projections and fetches above it.
         let (mut steps, mut kept_steps, mut rows, mut node) = (Vec::new(), 0, &root, &root);
-        let mut lowest_cells: &[usize] = &[];
         loop {
             if let Some(fetch) = node.downcast_ref::<BlobFetchExec>() {
                 steps.push(Step::Fetch(fetch.fetcher.clone()));
-                (kept_steps, rows, lowest_cells) = (steps.len(), &fetch.input, &fetch.fetcher.columns);
+                (kept_steps, rows) = (steps.len(), &fetch.input);
             } else if let Some(projection) = node.downcast_ref::<ProjectionExec>() {
                 let projector = projection.projection_expr().make_projector(&projection.input().schema());
                 steps.push(Step::Project(projector.map_err(from_engine)?));
@@ -62,10 +57,9 @@ impl Query {
             Some(Step::Fetch(last)) => last,
             _ => Fetcher { columns: Vec::new(), blobs: Arc::default() },
         };
-        let rows =
-            if has_fixed_order(&query.optimized) { Arc::clone(rows) } else { sorted(Arc::clone(rows), lowest_cells) };
         Ok(RowPlan {
-            rows: Batches::start(rows, self.state.task_ctx(), self.interrupt)?,
+            rows: Batches::start(Arc::clone(rows), self.state.task_ctx(), self.interrupt)?,
+            is_ordered: has_fixed_order(&query.optimized),
             finish: (!steps.is_empty()).then(|| finish(steps)),
             schema: root.schema(),
             cells,
@@ -91,19 +85,5 @@ fn has_fixed_order(plan: &LogicalPlan) -> bool {
             plan.inputs().into_iter().all(has_fixed_order)
         }
         _ => false,
-    }
-}
-
-/// Sorts by every column. Cells go first, because they sort as the dataset does.
-fn sorted(rows: Arc<dyn ExecutionPlan>, cells: &[usize]) -> Arc<dyn ExecutionPlan> {
-    let schema = rows.schema();
-    let is_sortable =
-        |&column: &usize| RowConverter::supports_fields(&[SortField::new(schema.field(column).data_type().clone())]);
-    let keys = cells.iter().copied().chain(0..schema.fields().len()).filter(is_sortable);
-    let keys =
-        keys.map(|column| PhysicalSortExpr::new_default(Arc::new(Column::new(schema.field(column).name(), column))));
-    match LexOrdering::new(keys) {
-        Some(keys) => Arc::new(SortExec::new(keys, Arc::new(CoalescePartitionsExec::new(rows)))),
-        None => rows,
     }
 }

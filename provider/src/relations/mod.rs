@@ -67,7 +67,7 @@ impl RelationPlanner for Relations {
 
 /// Serves `STORED AS ferroload`, with the options of `read_ferroload`.
 #[derive(Debug)]
-pub(crate) struct Factory(pub Access);
+pub struct Factory(pub Access);
 
 #[async_trait]
 impl TableProviderFactory for Factory {

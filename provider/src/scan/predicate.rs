@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt64Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::cast::as_boolean_array;
 use datafusion::common::pruning::PruningStatistics;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, ScalarValue};
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::{CastExpr, TryCastExpr};
 use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
 use ferrosql_dataset::{BlobReader, Nulls, Rows, Summary, Table};
@@ -35,7 +37,12 @@ impl Predicate {
         let schema = Arc::new(table.schema().project(&columns)?);
         let expr = reassign_expr_columns(expr, &schema)?;
         let pruning = PruningPredicateBuilder::new().with_file_schema(Arc::clone(&schema)).try_build(Arc::clone(&expr));
-        Ok(Self { expr, columns, schema, pruning: pruning.ok().filter(|pruning| !pruning.always_true()) })
+        // DataFusion prunes through casts, but this one does not keep the order of negative numbers.
+        let casts_to_boolean = expr.exists(|part| {
+            Ok((part.is::<CastExpr>() || part.is::<TryCastExpr>()) && part.data_type(&schema)? == DataType::Boolean)
+        })?;
+        let pruning = pruning.ok().filter(|pruning| !pruning.always_true() && !casts_to_boolean);
+        Ok(Self { expr, columns, schema, pruning })
     }
 
     /// Those of `runs` that may match, going by their ids alone. No file is opened.

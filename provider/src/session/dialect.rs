@@ -17,6 +17,8 @@ use datafusion::sql::sqlparser::ast::BinaryOperator;
 
 pub(super) fn configure(options: &mut ConfigOptions) {
     options.sql_parser.default_null_ordering = "nulls_last".to_owned();
+    // A limit or a loader above an ordered view or subquery keeps its order.
+    options.sql_parser.enable_subquery_sort_elimination = false;
     // `names` settles the spelling instead.
     options.sql_parser.enable_ident_normalization = false;
     // Plain strings are what pyarrow and pandas handle everywhere.

@@ -4,6 +4,7 @@ mod dialect;
 mod names;
 mod partitions;
 mod statement;
+mod syntax;
 mod ties;
 mod yields;
 
@@ -22,6 +23,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use ferrosql_dataset::{Access, Error, Location, Result, runtime};
+use parking_lot::Mutex;
 
 use crate::folder::FolderTable;
 use crate::query::{Interrupt, interruptibly, stream_table};
@@ -44,6 +46,8 @@ pub struct SessionOptions {
 pub struct Session {
     context: SessionContext,
     access: Access,
+    /// Replacing a table takes two steps.
+    registering: Mutex<()>,
     interrupt: Interrupt,
 }
 
@@ -69,7 +73,7 @@ impl Session {
         let access = Access::new(&options.allow_roots)?;
         let context = SessionContext::new_with_state(crate::install(dialect::install(builder), &access).build());
         context.add_analyzer_rule(Arc::new(ties::BreakTies));
-        Ok(Self { context, access, interrupt: options.interrupt })
+        Ok(Self { context, access, registering: Mutex::default(), interrupt: options.interrupt })
     }
 
     /// Plans a query, which runs when its rows are asked for. A statement that changes something runs at once.
@@ -121,6 +125,7 @@ impl Session {
 
     /// Gives `query` a name for later statements, in place of any table of that name.
     pub fn register(&self, name: &str, query: &Query) -> Result<()> {
+        let _turn = self.registering.lock();
         for known in
             names::table_names(&self.context.state()).iter().filter(|known| known.to_lowercase() == name.to_lowercase())
         {

@@ -1,7 +1,6 @@
 //! From SQL text to a logical plan.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -9,8 +8,8 @@ use datafusion::common::{ParamValues, plan_err};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::sql::parser::{CopyToSource, DFParserBuilder, Statement};
-use datafusion::sql::sqlparser::ast::{Select, SelectItem, TableFactor, VisitMut, VisitorMut};
+use datafusion::sql::parser::{CopyToSource, CopyToStatement, DFParserBuilder, Statement};
+use datafusion::sql::sqlparser::ast::{TableFactor, VisitMut, VisitorMut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
@@ -19,27 +18,25 @@ use ferrosql_dataset::Access;
 
 use super::Params;
 use super::names::{Spellings, restore_aliases};
+use super::syntax::{Repairs, check_depth};
 use crate::relations::Relations;
 
 pub(super) async fn plan(mut state: SessionState, access: Access, text: &str, params: Params) -> Result<LogicalPlan> {
     let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(ParserError::from)?;
+    check_depth(&tokens)?;
     bind_placeholders(&mut tokens, &params)?;
     expand_describe(&mut tokens);
     let mut as_written = parse(tokens.clone())?;
 
     let relations = Arc::new(Relations::for_statement(access, params.clone()));
     let mut spellings = Spellings::default();
-    if let ControlFlow::Break(error) =
-        visit(&mut as_written, &mut Tables { relations: &relations, spellings: &mut spellings })
-    {
-        return Err(error);
-    }
+    visit(&mut as_written, &mut Tables { relations: &relations, spellings: &mut spellings })?;
     spellings.add_registered(&state, &tokens).await?;
     spellings.unify(&mut tokens);
 
-    state.register_relation_planner(relations)?;
     let mut statement = parse(tokens)?;
-    let ControlFlow::Continue(()) = visit(&mut statement, &mut BareFrom);
+    visit(&mut statement, &mut Repairs(&relations))?;
+    state.register_relation_planner(relations)?;
     let mut plan = state.statement_to_plan(statement).await?;
     if !params.is_empty() {
         plan = plan.with_param_values(ParamValues::from(params))?;
@@ -89,16 +86,14 @@ fn expand_describe(tokens: &mut Vec<TokenWithSpan>) {
     }
 }
 
-fn visit<V: VisitorMut>(statement: &mut Statement, visitor: &mut V) -> ControlFlow<V::Break> {
-    match statement {
+fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = DataFusionError>) -> Result<()> {
+    let outcome = match statement {
         Statement::Statement(inner) => inner.visit(visitor),
-        Statement::Explain(explain) => visit(&mut explain.statement, visitor),
-        Statement::CopyTo(copy) => match &mut copy.source {
-            CopyToSource::Query(query) => query.visit(visitor),
-            CopyToSource::Relation(_) => ControlFlow::Continue(()),
-        },
-        Statement::CreateExternalTable(_) | Statement::Reset(_) => ControlFlow::Continue(()),
-    }
+        Statement::Explain(explain) => return visit(&mut explain.statement, visitor),
+        Statement::CopyTo(CopyToStatement { source: CopyToSource::Query(query), .. }) => query.visit(visitor),
+        _ => return Ok(()),
+    };
+    outcome.break_value().map_or(Ok(()), Err)
 }
 
 /// Opens the datasets that a statement names, to learn how their columns are spelled.
@@ -115,20 +110,6 @@ impl VisitorMut for Tables<'_> {
             Ok(Some(table)) => self.spellings.add_table(&table.short_name, &table.provider.schema()),
             Ok(None) => {}
             Err(error) => return ControlFlow::Break(error),
-        }
-        ControlFlow::Continue(())
-    }
-}
-
-/// Gives `FROM t` with no `SELECT` all columns, where DataFusion would give it none.
-struct BareFrom;
-
-impl VisitorMut for BareFrom {
-    type Break = Infallible;
-
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Infallible> {
-        if select.projection.is_empty() {
-            select.projection.push(SelectItem::Wildcard(Default::default()));
         }
         ControlFlow::Continue(())
     }

@@ -1,0 +1,43 @@
+//! Undecoded blobs are read straight into `bytes` objects, on the loader's threads.
+
+use ferrosql_dataset::{Error, ErrorKind, Result};
+use ferrosql_loader::BlobList;
+use pyo3::ffi;
+use pyo3::prelude::*;
+
+pub struct BytesList {
+    pub objects: Vec<Option<Py<PyAny>>>,
+    /// The address and length of each object's content.
+    contents: Vec<(usize, usize)>,
+}
+
+pub fn allocate(lengths: &[Option<usize>]) -> Result<Box<dyn BlobList>> {
+    let allocate_all = |py: Python<'_>| {
+        let mut list = BytesList { objects: Vec::new(), contents: Vec::new() };
+        for &length in lengths {
+            let size = length.unwrap_or(0);
+            // SAFETY: with no source, Python leaves the content for the caller to fill before anyone sees the object.
+            let (object, content) = unsafe {
+                let object = ffi::PyBytes_FromStringAndSize(std::ptr::null(), size as ffi::Py_ssize_t);
+                let object = Bound::from_owned_ptr_or_err(py, object).ok()?;
+                let content = ffi::PyBytes_AsString(object.as_ptr());
+                (object, content)
+            };
+            list.objects.push(length.map(|_| object.unbind()));
+            list.contents.push((content.expose_provenance(), size));
+        }
+        Some(Box::new(list) as Box<dyn BlobList>)
+    };
+    let list = Python::attach(allocate_all);
+    list.ok_or_else(|| Error::new(ErrorKind::MemoryLimit, "there is no memory left for a batch's blobs"))
+}
+
+impl BlobList for BytesList {
+    fn buffers(&mut self) -> Vec<&mut [u8]> {
+        // SAFETY: the list alone holds the objects. Python shares only the empty one, of which nothing is lent.
+        let lend = |&(address, length)| unsafe {
+            std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(address), length)
+        };
+        self.contents.iter().map(lend).collect()
+    }
+}
