@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::{Error, ErrorKind, Location, Result};
+use crate::{Error, ErrorKind, Location, Result, ledger};
 
 const ALLOW_ROOTS_VARIABLE: &str = "FERROSQL_ALLOW_ROOTS";
 
@@ -14,12 +14,27 @@ static OPENED: Mutex<Option<HashMap<String, Location>>> = Mutex::new(None);
 #[derive(Clone, Debug, Default)]
 pub struct Access {
     allowed: Arc<[Location]>,
+    fence: Option<Arc<dyn Fence>>,
+}
+
+/// A host program's own limits on what may be read. They apply on top of ours.
+pub trait Fence: std::fmt::Debug + Send + Sync {
+    fn admit(&self, file: &Location) -> Result<()>;
 }
 
 impl Access {
     /// Allows `roots`, and whatever is in `FERROSQL_ALLOW_ROOTS` when a shard is needed.
     pub fn new(roots: &[String]) -> Result<Self> {
-        Ok(Self { allowed: roots.iter().map(|root| Location::parse(root)).collect::<Result<_>>()? })
+        Ok(Self { allowed: roots.iter().map(|root| Location::parse(root)).collect::<Result<_>>()?, fence: None })
+    }
+
+    #[must_use]
+    pub fn within(self, fence: Arc<dyn Fence>) -> Self {
+        Self { fence: Some(fence), ..self }
+    }
+
+    pub(crate) fn admit(&self, file: Location) -> Result<Location> {
+        self.fence.as_ref().map_or(Ok(()), |fence| fence.admit(&file)).map(|()| file)
     }
 
     fn allows(&self, location: &Location) -> bool {
@@ -36,11 +51,11 @@ impl Access {
         }
         let shard = root.resolve(directory)?.resolve(name)?;
         if root.contains(&shard) {
-            Ok(shard)
+            self.admit(shard)
         } else if !shard.name().ends_with(".tar") {
             Err(refuse("it lies outside the dataset and is not a .tar file"))
         } else if root.resolve("..")?.contains(&shard) || self.allows(&shard) {
-            Ok(shard)
+            self.admit(shard)
         } else {
             Err(refuse(&format!(
                 "{shard} lies outside the dataset's parent folder; to trust its folder, add it to allow_roots or \
@@ -51,8 +66,9 @@ impl Access {
 
     /// The dataset that a reference names.
     pub(crate) fn reference_root(&self, root: &str) -> Result<Location> {
-        let opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner).as_ref().and_then(|o| o.get(root).cloned());
-        opened.or_else(|| Location::parse(root).ok().filter(|root| self.allows(root))).ok_or_else(|| {
+        let is_trusted =
+            |at: &Location| ledger::joined().is_some_and(|other| other.has_opened(root)) || self.allows(at);
+        opened(root).or_else(|| Location::parse(root).ok().filter(is_trusted)).ok_or_else(|| {
             refusal(format_args!(
                 "a reference points into {root}, which this process has not opened; query that dataset first, or add \
                  it to allow_roots or {ALLOW_ROOTS_VARIABLE}"
@@ -61,7 +77,14 @@ impl Access {
     }
 }
 
+pub(crate) fn opened(root: &str) -> Option<Location> {
+    OPENED.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.get(root).cloned()
+}
+
 pub(crate) fn note_opened(root: &Location) {
+    if let Some(other) = ledger::joined() {
+        other.note_opened(&root.to_string());
+    }
     OPENED
         .lock()
         .unwrap_or_else(PoisonError::into_inner)

@@ -2,10 +2,26 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-static BLOBS: AtomicU64 = AtomicU64::new(0);
-static BLOB_BYTES: AtomicU64 = AtomicU64::new(0);
-static REQUESTS: AtomicU64 = AtomicU64::new(0);
-static BYTES: AtomicU64 = AtomicU64::new(0);
+use crate::ledger;
+
+#[repr(C)]
+pub(crate) struct Counters {
+    blobs: AtomicU64,
+    blob_bytes: AtomicU64,
+    requests: AtomicU64,
+    bytes: AtomicU64,
+}
+
+pub(crate) static OWN: Counters = Counters {
+    blobs: AtomicU64::new(0),
+    blob_bytes: AtomicU64::new(0),
+    requests: AtomicU64::new(0),
+    bytes: AtomicU64::new(0),
+};
+
+fn counters() -> &'static Counters {
+    ledger::joined().map_or(&OWN, |ledger| ledger.counters)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IoStats {
@@ -19,19 +35,19 @@ pub struct IoStats {
 
 pub fn snapshot() -> IoStats {
     IoStats {
-        blobs: BLOBS.load(Relaxed),
-        blob_bytes: BLOB_BYTES.load(Relaxed),
-        requests: REQUESTS.load(Relaxed),
-        bytes: BYTES.load(Relaxed),
+        blobs: counters().blobs.load(Relaxed),
+        blob_bytes: counters().blob_bytes.load(Relaxed),
+        requests: counters().requests.load(Relaxed),
+        bytes: counters().bytes.load(Relaxed),
     }
 }
 
 pub(crate) fn count_request(bytes: u64) {
-    REQUESTS.fetch_add(1, Relaxed);
-    BYTES.fetch_add(bytes, Relaxed);
+    counters().requests.fetch_add(1, Relaxed);
+    counters().bytes.fetch_add(bytes, Relaxed);
 }
 
 pub(crate) fn count_blobs(blobs: u64, bytes: u64) {
-    BLOBS.fetch_add(blobs, Relaxed);
-    BLOB_BYTES.fetch_add(bytes, Relaxed);
+    counters().blobs.fetch_add(blobs, Relaxed);
+    counters().blob_bytes.fetch_add(bytes, Relaxed);
 }

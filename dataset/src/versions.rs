@@ -70,6 +70,7 @@ pub(crate) fn head(root: &Location) -> Result<Option<Manifest>> {
 
 impl Dataset {
     pub fn open(root: &Location, version: &Version, access: &Access) -> Result<Self> {
+        access.admit(published_file(root)?)?;
         let Some(head) = head(root)? else {
             let why = match root.local_path().and_then(|path| path.metadata().ok()) {
                 Some(found) if found.is_dir() => "is not a Ferroload dataset: it has no manifest.json",
@@ -78,6 +79,7 @@ impl Dataset {
             };
             return Err(Error::not_found(format_args!("{root} {why}")));
         };
+        access.admit(version_file(root, head.version)?)?;
         access::note_opened(root);
         let head = Self { root: root.clone(), manifest: Arc::new(head), access: access.clone(), is_head: true };
         match version {
@@ -90,11 +92,18 @@ impl Dataset {
         }
     }
 
+    /// Whether `root` has a manifest, readable or not.
+    pub fn is_at(root: &Location) -> bool {
+        let exists =
+            |file: Result<Location>| file.ok().and_then(|file| file.local_path()).is_some_and(|at| at.exists());
+        exists(published_file(root)) || exists(version_file(root, 1))
+    }
+
     fn at(&self, number: u64) -> Result<Self> {
         if number == self.version() {
             return Ok(self.clone());
         }
-        let file = version_file(&self.root, number)?;
+        let file = self.access.admit(version_file(&self.root, number)?)?;
         let earlier = if number < self.version() { unless_missing(Manifest::load(&file))? } else { None };
         let Some(manifest) = earlier else {
             let (root, newest) = (&self.root, self.version());
@@ -117,7 +126,7 @@ impl Dataset {
         let mut tags = BTreeMap::new();
         for file in folder.file_names()? {
             if let Some(name) = file.strip_suffix(".json") {
-                tags.insert(name.to_owned(), load_json::<Tag>(&folder.resolve(&file)?)?.version);
+                tags.insert(name.to_owned(), load_json::<Tag>(&self.access.admit(folder.resolve(&file)?)?)?.version);
             }
         }
         Ok(tags)

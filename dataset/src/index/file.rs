@@ -14,7 +14,7 @@ use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataP
 
 use super::cache::{COLUMNS, ColumnKey, FOOTERS};
 use super::{TextKinds, Zones};
-use crate::storage::Object;
+use crate::storage::{Object, Stamp};
 use crate::{Error, Location, Result};
 
 /// A Parquet file whose columns are read by position, because ferroload can give two of them one name.
@@ -82,6 +82,10 @@ impl IndexFile {
 
     pub fn location(&self) -> &Location {
         &self.object.location
+    }
+
+    pub fn stamp(&self) -> &Stamp {
+        &self.object.stamp
     }
 
     pub fn fields(&self) -> &Fields {

@@ -26,7 +26,7 @@ impl Zones {
 
     pub(super) fn read(file: &IndexFile, column: usize, leaf: Option<usize>) -> Result<Self> {
         let (metadata, field) = (file.metadata(), &file.fields()[column]);
-        let Some(leaf) = leaf.filter(|_| !holds_nan(file, column)) else { return Ok(Self::unknown(file, column)) };
+        let Some(leaf) = leaf.filter(|_| !file.holds_nan(column)) else { return Ok(Self::unknown(file, column)) };
         let converter = StatisticsConverter::from_column_index(leaf, field, metadata.file_metadata().schema_descr())?
             .with_missing_null_counts_as_zero(false);
         let groups: Vec<usize> =
@@ -80,9 +80,11 @@ fn page_rows(file: &IndexFile, groups: &[usize], leaf: usize) -> Option<Vec<Rang
     starts.windows(2).map(|pair| (pair[0] < pair[1]).then(|| pair[0]..pair[1])).collect()
 }
 
-/// Parquet's bounds leave NaN out, while SQL orders it beyond every number, so they would prune rows that match.
-fn holds_nan(file: &IndexFile, column: usize) -> bool {
-    let pairs = file.metadata().file_metadata().key_value_metadata().into_iter().flatten();
-    let mut listed = pairs.filter(|pair| pair.key == NAN_COLUMNS_KEY).filter_map(|pair| pair.value.as_deref());
-    listed.any(|list| list.split(',').any(|position| position.parse() == Ok(column)))
+impl IndexFile {
+    /// Parquet's bounds leave NaN out, while SQL orders it beyond every number, so they would prune rows that match.
+    pub fn holds_nan(&self, column: usize) -> bool {
+        let pairs = self.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let mut listed = pairs.filter(|pair| pair.key == NAN_COLUMNS_KEY).filter_map(|pair| pair.value.as_deref());
+        listed.any(|list| list.split(',').any(|position| position.parse() == Ok(column)))
+    }
 }

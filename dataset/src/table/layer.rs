@@ -72,7 +72,7 @@ impl Segments {
 impl Layer {
     pub fn open(dataset: &Dataset, entry: &LayerEntry) -> Result<Self> {
         let open = || {
-            let file = IndexFile::open(&access::index_file(dataset.root(), &entry.index)?)?;
+            let file = IndexFile::open(&dataset.access.admit(access::index_file(dataset.root(), &entry.index)?)?)?;
             Layout::new(file, dataset, &entry.modalities, &entry.shards_dir)
         };
         let layout = open().map_err(|error| error.at(format_args!("layer '{}'", entry.name)))?;

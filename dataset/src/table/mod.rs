@@ -5,8 +5,11 @@ mod layer;
 mod layout;
 mod read;
 mod source;
+mod stored;
 mod summary;
+mod take;
 mod types;
+mod weight;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,6 +21,7 @@ pub(crate) use self::columns::{STRUCTURAL_NAMES, free_name};
 use self::layer::Layer;
 pub use self::read::Rows;
 use self::source::{Base, Source};
+pub use self::stored::{StoredColumn, StoredTable};
 pub use self::summary::{Bounds, Nulls, Summary};
 use crate::{Dataset, Error, Result, blob};
 

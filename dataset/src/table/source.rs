@@ -91,7 +91,7 @@ struct Part {
 impl Base {
     pub fn new(dataset: &Dataset) -> Result<Self> {
         let parts = dataset.manifest.index_shards.iter().filter(|part| part.rows > 0).map(|part| {
-            let location = access::index_file(dataset.root(), &part.path)?;
+            let location = dataset.access.admit(access::index_file(dataset.root(), &part.path)?)?;
             Ok(Part { ids: part.start_id..part.start_id + part.rows, location, layout: OnceLock::new() })
         });
         Ok(Self { dataset: dataset.clone(), parts: parts.collect::<Result<_>>()? })
