@@ -1,0 +1,78 @@
+//! From a table function's arguments, or a quoted path, to the SQL that stands for it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, StringArray};
+use arrow::datatypes::DataType;
+use ferrosql_dataset::request::{Argument, Relation, Request};
+use ferrosql_dataset::{Dataset, Fence, Location, Result};
+
+use super::{Function, Output, text_list, texts_at};
+use crate::scan::Scan;
+use crate::settings::Settings;
+use crate::sql;
+
+/// Takes a table function's name; its arguments' names (empty if positional), types and texts; the one argument that
+/// may be a list, as a list; and the settings.
+pub const EXPAND: &str = "ferrosql_expand";
+
+pub(super) fn function() -> Function {
+    Function {
+        name: EXPAND,
+        parameters: vec![DataType::Utf8, text_list(), text_list(), text_list(), text_list(), DataType::Null],
+        constants: 0,
+        result: DataType::Utf8,
+        body: Box::new(|state, arguments| {
+            let query = |row| Ok(expand(&request_of(arguments, row)?, &state.settings)?.0);
+            let queries = (0..arguments[0].len()).map(query).collect::<Result<Vec<_>>>()?;
+            Ok(Output::Values(Arc::new(StringArray::from(queries))))
+        }),
+    }
+}
+
+/// The query, and the name for it where it has no alias.
+pub fn expand(request: &Request, settings: &Settings) -> Result<(String, String)> {
+    let answer = request.open(&settings.access())?;
+    let query = match answer.relation {
+        Relation::Table(table) => sql::select_table(&*Scan::begin(answer.pinned, table, settings)?)?,
+        Relation::Listing(rows) => sql::select_rows(&rows)?,
+    };
+    Ok((query, answer.short_name))
+}
+
+/// Whether a name that is no table's is meant for us. If so, and it is no dataset, [`expand`] says why.
+pub fn names_dataset(name: &str, settings: &Settings) -> bool {
+    let Ok(root) = Location::parse(name) else { return false };
+    let is_visible = settings.sandbox.admit(&root).is_ok();
+    let is_folder = || is_visible && root.local_path().is_some_and(|path| path.is_dir());
+    // A name with an extension may be for a reader that was loaded after us.
+    (is_visible && Dataset::is_at(&root))
+        || (Path::new(name).extension().is_none() && (name.contains('/') || is_folder()))
+}
+
+fn request_of(arguments: &[ArrayRef], row: usize) -> Result<Request> {
+    let function = arguments[0].as_string::<i32>().value(row);
+    let [names, types] = [1, 2].map(|at| texts_at(&arguments[at], row).unwrap_or_default());
+    let texts = arguments[3].as_list::<i32>().value(row);
+    let (mut positional, mut named) = (Vec::new(), Vec::new());
+    for ((name, sql_type), text) in names.into_iter().zip(types).zip(texts.as_string::<i32>()) {
+        // NULL is every option's default.
+        let Some(text) = text else { continue };
+        let argument = match sql_type.as_str() {
+            "VARCHAR" => Some(Argument::Text(text.to_owned())),
+            "BOOLEAN" => Some(Argument::Flag(text == "true")),
+            _ if text == "[]" => Some(Argument::List(Vec::new())),
+            "VARCHAR[]" if name == "layers" => texts_at(&arguments[4], row).map(Argument::List),
+            integer if integer.contains("INT") => text.parse().ok().map(Argument::Number),
+            _ => None,
+        };
+        match (name.is_empty(), argument) {
+            (true, None) => return Err(Request::unusable(function, text)),
+            (false, None) => return Err(Request::unusable(function, format_args!("{name} => {text}"))),
+            (true, Some(argument)) => positional.push(argument),
+            (false, Some(argument)) => named.push((name, argument)),
+        }
+    }
+    Request::of_call(function, &positional, named)
+}

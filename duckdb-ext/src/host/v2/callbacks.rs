@@ -1,0 +1,112 @@
+//! What DuckDB calls while it plans and runs a query.
+
+use std::ptr::null_mut;
+
+use ferrosql_dataset::Result;
+use ferrosql_dataset::request::Request;
+use libduckdb_sys::v2::*;
+
+use super::api::{Lent, Owned, duck, opaque, owned_text, report, text};
+use crate::functions::{Function, expand, names_dataset};
+use crate::settings::{self, Settings};
+use crate::state::State;
+
+/// A setting's value, or the items of one that is a list.
+pub(super) fn setting(context: duckdb_v2_context_handle, name: &str, is_list: bool) -> Result<Vec<String>> {
+    let config = duck!(duckdb_v2_context_get_config(context) => _)?;
+    let (mut value, mut scope) =
+        (Owned(null_mut(), duckdb_v2_value_destroy), DUCKDB_V2_SETTING_SCOPE::DUCKDB_V2_SETTING_SCOPE_DEFAULT);
+    duck!(duckdb_v2_config_get_option_value(config, &text(name), &mut value.0, &mut scope))?;
+    if !is_list {
+        return Ok(vec![printed(value.0)?]);
+    }
+    let item = |at| printed(Owned(duck!(duckdb_v2_value_get_child(value.0, at) => _)?, duckdb_v2_value_destroy).0);
+    (0..duck!(duckdb_v2_value_get_child_count(value.0) => _)?).map(item).collect()
+}
+
+fn printed(value: duckdb_v2_value_handle) -> Result<String> {
+    let length = duck!(duckdb_v2_value_to_string(value, null_mut(), 0) => _)?;
+    let mut bytes = vec![0u8; length as usize + 1];
+    duck!(duckdb_v2_value_to_string(value, bytes.as_mut_ptr().cast(), length + 1) => _)?;
+    Ok(String::from_utf8_lossy(&bytes[..length as usize]).into_owned())
+}
+
+fn settings_of(context: duckdb_v2_context_handle) -> Result<Settings> {
+    let mut values: [Vec<String>; settings::NAMES.len()] = Default::default();
+    for (value, (name, is_list)) in values.iter_mut().zip(settings::NAMES) {
+        *value = setting(context, name, is_list)?;
+    }
+    // `disabled_filesystems` cannot be read back, so DuckDB is asked about a path that the other settings allow.
+    let [_, directories, files, ..] = &values;
+    let paths = directories.iter().map(|directory| format!("{directory}any")).chain(files.iter().cloned());
+    let allowed = paths.filter(|path| path.starts_with('/')).min().unwrap_or_else(|| "/".to_owned());
+    let file_system = duck!(duckdb_v2_context_get_file_system(context) => _)?;
+    let mut settings = Settings::new(&values);
+    if duck!(duckdb_v2_file_system_path_exists(file_system, &text(&allowed)) => _).is_err() {
+        settings.sandbox.close();
+    }
+    Ok(settings)
+}
+
+/// Runs once for each thread of a query.
+pub(super) unsafe extern "C" fn begin(
+    info: duckdb_v2_scalar_function_init_info_handle,
+    context: duckdb_v2_context_handle,
+    error: *mut duckdb_v2_error_info_handle,
+) {
+    report(error, || {
+        let mut state = opaque(State::new(settings_of(context)?));
+        duck!(duckdb_v2_scalar_function_init_set_init_data(info, &mut state))
+    });
+}
+
+pub(super) unsafe extern "C" fn execute(
+    info: duckdb_v2_scalar_function_exec_info_handle,
+    _: duckdb_v2_context_handle,
+    error: *mut duckdb_v2_error_info_handle,
+) {
+    report(error, || {
+        let function = duck!(duckdb_v2_scalar_function_exec_get_user_data(info) => _)?.cast::<Function>();
+        let state = duck!(duckdb_v2_scalar_function_exec_get_init_data(info) => _)?.cast::<State>();
+        // SAFETY: registration gave DuckDB the first, and `begin` the second, which is this thread's alone.
+        let (function, state) = unsafe { (&*function, state.as_mut().expect("DuckDB has called `begin`")) };
+        let argument = |at: usize| duck!(duckdb_v2_scalar_function_exec_get_arg(info, at as u64) => _).map(Lent);
+        let result = Lent(duck!(duckdb_v2_scalar_function_exec_get_result(info) => _)?);
+        let rows = duck!(duckdb_v2_scalar_function_exec_get_row_count(info) => _)?;
+        crate::host::call(function, state, argument, &result, rows as usize)
+    });
+}
+
+pub(super) unsafe extern "C" fn never_null(
+    info: duckdb_v2_scalar_function_stats_info_handle,
+    _: duckdb_v2_context_handle,
+    error: *mut duckdb_v2_error_info_handle,
+) {
+    report(error, || {
+        let statistics = duck!(duckdb_v2_scalar_function_stats_get_result_stats(info) => _)?;
+        duck!(duckdb_v2_stats_set_can_have_null(statistics, false))
+    });
+}
+
+/// Serves `FROM 'path'`.
+pub(super) unsafe extern "C" fn replace(
+    info: duckdb_v2_replacement_scan_info_handle,
+    context: duckdb_v2_context_handle,
+    error: *mut duckdb_v2_error_info_handle,
+) {
+    report(error, || {
+        let name = Owned(duck!(duckdb_v2_replacement_scan_get_name(info) => _)?, duckdb_v2_qname_destroy);
+        if duck!(duckdb_v2_qname_get_part_count(name.0) => _)? != 1 {
+            return Ok(());
+        }
+        let part = duck!(duckdb_v2_qname_get_part(name.0, 0) => _)?;
+        // SAFETY: `name` is still live.
+        let (path, settings) = (unsafe { owned_text(part) }, settings_of(context)?);
+        if !names_dataset(&path, &settings) {
+            return Ok(());
+        }
+        let (query, alias) = expand(&Request::of_path(&path), &settings)?;
+        duck!(duckdb_v2_replacement_scan_set_subquery(info, &text(&query)))?;
+        duck!(duckdb_v2_replacement_scan_set_alias(info, &text(&alias)))
+    });
+}

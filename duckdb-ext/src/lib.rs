@@ -1,0 +1,16 @@
+//! The `ferrosql` extension for DuckDB.
+//!
+//! A dataset expands to a `SELECT` over `read_parquet` of its index, so DuckDB does the pruning and the threading
+//! itself. Columns that the parts store alike are read there. Every other column (blobs, layers, types that drift) is
+//! a scalar function of the row's position, which `ferrosql_dataset` answers. DuckDB calls such a function only if the
+//! query uses the column, and as late as its optimiser can.
+
+mod functions;
+mod host;
+mod macros;
+mod scan;
+mod settings;
+mod signals;
+mod sql;
+mod state;
+mod survey;

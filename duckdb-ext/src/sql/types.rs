@@ -1,0 +1,95 @@
+//! DuckDB's types for Arrow's. They are the ones that DuckDB itself picks when it imports Arrow.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use arrow::datatypes::{DataType, FieldRef, TimeUnit};
+use ferrosql_dataset::{Error, ErrorKind, Result};
+
+use super::identifier;
+
+const MAX_DECIMAL_DIGITS: u8 = 38;
+
+/// A type that DuckDB has since 2.0. Whether this one has it is found out when the extension loads.
+pub const ZONED_NANOSECONDS: &str = "TIMESTAMPTZ_NS";
+pub static HAS_ZONED_NANOSECONDS: AtomicBool = AtomicBool::new(true);
+
+pub fn type_name(data_type: &DataType) -> Result<String> {
+    use DataType::*;
+    let name = match data_type {
+        Boolean => "BOOLEAN",
+        Int8 => "TINYINT",
+        Int16 => "SMALLINT",
+        Int32 | Null => "INTEGER",
+        Int64 => "BIGINT",
+        UInt8 => "UTINYINT",
+        UInt16 => "USMALLINT",
+        UInt32 => "UINTEGER",
+        UInt64 => "UBIGINT",
+        Float16 | Float32 => "FLOAT",
+        Float64 => "DOUBLE",
+        Utf8 | LargeUtf8 | Utf8View => "VARCHAR",
+        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => "BLOB",
+        Date32 | Date64 => "DATE",
+        Time64(TimeUnit::Nanosecond) => "TIME_NS",
+        Time32(_) | Time64(_) => "TIME",
+        Timestamp(TimeUnit::Nanosecond, Some(_)) if HAS_ZONED_NANOSECONDS.load(Relaxed) => ZONED_NANOSECONDS,
+        Timestamp(_, Some(_)) => "TIMESTAMPTZ",
+        Timestamp(TimeUnit::Second, None) => "TIMESTAMP_S",
+        Timestamp(TimeUnit::Millisecond, None) => "TIMESTAMP_MS",
+        Timestamp(TimeUnit::Microsecond, None) => "TIMESTAMP",
+        Timestamp(TimeUnit::Nanosecond, None) => "TIMESTAMP_NS",
+        Duration(_) | Interval(_) => "INTERVAL",
+        Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale) | Decimal256(digits, scale) => {
+            let fits = *digits <= MAX_DECIMAL_DIGITS && *scale >= 0;
+            return Ok(if fits { format!("DECIMAL({digits}, {scale})") } else { "DOUBLE".to_owned() });
+        }
+        Dictionary(_, values) => return type_name(values),
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, 0) => {
+            return Ok(format!("{}[]", type_name(item.data_type())?));
+        }
+        FixedSizeList(item, size) => return Ok(format!("{}[{size}]", type_name(item.data_type())?)),
+        Struct(fields) => {
+            let member =
+                |field: &FieldRef| Ok(format!("{} {}", identifier(field.name()), type_name(field.data_type())?));
+            return Ok(format!("STRUCT({})", fields.iter().map(member).collect::<Result<Vec<_>>>()?.join(", ")));
+        }
+        Map(entries, _) => {
+            let types = children(entries.data_type()).into_iter().map(type_name).collect::<Result<Vec<_>>>()?;
+            return Ok(format!("MAP({})", types.join(", ")));
+        }
+        Union(..) | RunEndEncoded(..) => {
+            return Err(Error::new(ErrorKind::Unsupported, format_args!("DuckDB cannot show the type {data_type}")));
+        }
+    };
+    Ok(name.to_owned())
+}
+
+/// Whether `read_parquet` is sure to give a column the type of [`type_name`].
+pub(super) fn is_read_as_named(stored: &DataType) -> bool {
+    stored.is_integer() || matches!(stored, DataType::Boolean | DataType::Float32 | DataType::Float64 | DataType::Utf8)
+}
+
+/// Whether DuckDB's cast from the stored type gives what Arrow's does. It does not where Parquet has only a count of
+/// seconds, for example.
+pub(super) fn casts_alike(stored: &DataType, shown: &DataType) -> bool {
+    match (children(stored), children(shown)) {
+        _ if matches!(shown, DataType::Dictionary(_, values) if casts_alike(stored, values)) => true,
+        (from, to) if from.is_empty() && to.is_empty() => {
+            let is_timestamp = |of: &DataType| matches!(of, DataType::Timestamp(..));
+            let kinds = [DataType::is_integer, DataType::is_floating, DataType::is_string, is_timestamp];
+            stored == shown || kinds.iter().any(|is_kind| is_kind(stored) && is_kind(shown))
+        }
+        (from, to) => from.len() == to.len() && from.iter().zip(to).all(|(from, to)| casts_alike(from, to)),
+    }
+}
+
+fn children(data_type: &DataType) -> Vec<&DataType> {
+    use DataType::*;
+    match data_type {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) | Map(item, _) => {
+            vec![item.data_type()]
+        }
+        Struct(fields) => fields.iter().map(|field| field.data_type()).collect(),
+        _ => Vec::new(),
+    }
+}
