@@ -4,11 +4,25 @@ Usage: fixtures.py OUT_DIR
 """
 
 import json
+import math
+import os
 import shutil
 import sys
 from pathlib import Path
 
-import ferroload
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "python/tests"))
+
+from support.datasets import (
+    NONE,
+    SHARD,
+    add_layer,
+    edit_index,
+    edit_manifest,
+    read_index,
+    write,
+    write_parts,
+    write_samples,
+)
 
 # The first byte of each blob is 0xa0 plus its sample_id, so that a result in hex can be read at a glance.
 PETS = [
@@ -25,46 +39,72 @@ SCORES = {6: 0.25, 0: 0.75, 3: 0.5, 1: 1.0}
 PREVIEWS = {1: ("b1", "a grey cat"), 5: ("b5b5", "")}
 
 
-def write(root, samples, modalities=("image",)):
-    shutil.rmtree(root, ignore_errors=True)
-    writer = ferroload.Writer(str(root), root.name)
-    for name in modalities:
-        writer.declare(name, "bin")
-    for sample in samples:
-        writer.add(*sample)
-    writer.close()
-
-
-def add_layer(root, name, rows, modalities=()):
-    writer = ferroload.LayerWriter(str(root), name, dict.fromkeys(modalities, "bin"))
-    for row in rows:
-        writer.add(*row)
-    writer.close()
-
-
 def write_pets(root):
     """Version 1 is the base, 2 adds `quality` and is tagged `scored`, and 3 adds `previews`."""
-    write(root, [(name, {} if image is None else {"image": bytes.fromhex(image)}, meta) for name, image, meta in PETS])
-    add_layer(root, "quality", [(i, None, {"score": score}) for i, score in SCORES.items()])
-    previews = [(i, {"thumb": bytes.fromhex(thumb)}, {"caption": caption}) for i, (thumb, caption) in PREVIEWS.items()]
+    pets = [(name, {} if image is None else {"image": bytes.fromhex(image)}, meta) for name, image, meta in PETS]
+    write_samples(root, pets)
+    add_layer(root, "quality", [(i, {"score": score}) for i, score in SCORES.items()])
+    previews = [(i, {"thumb": bytes.fromhex(thumb), "caption": caption}) for i, (thumb, caption) in PREVIEWS.items()]
     add_layer(root, "previews", previews, ["thumb"])
     (root / "tags").mkdir()
     (root / "tags/scored.json").write_text(json.dumps({"version": 2}))
 
 
+def write_oddities(out):
+    first = [
+        {"ratio": 1, "code": 9, "age": 30, "zip": 1, "ok": True, "size": 0.5},
+        {"ratio": 2, "code": 10, "age": 4, "zip": 2, "ok": False, "size": 2.0},
+    ]
+    second = [
+        {"ratio": 1.5, "code": "a", "age": NONE, "zip": "02134", "ok": NONE, "size": math.nan, "late": 7},
+        {"ratio": 2.5, "code": "b", "age": 100, "zip": NONE, "ok": True, "size": 1e-7, "late": 8},
+    ]
+    write_parts(out / "drift", [first, second], [])
+
+    clashes = {"sample_id": 50, "shard": "east", "image": "a cat", "image_len": 99, "Label": 1, "label": 2}
+    awkward = {'a"b': 3, "x; DROP TABLE t; --": 4, "filename": "f", "file_index": 5, "file_row_number": 6, "c0": 7}
+    write_samples(out / "names", [("../a", {"image": b"\xe0"}, clashes | awkward), ("../a", {"image": b"\xe1"}, {})])
+
+    stored = {"d": {"k": 1}, "huge": 2**63, "span_off": 512, "span_len": 5}
+    write_samples(out / "loose", [("a", {"image": b"\xe2", "depth": b"\xe3"}, stored)], ["audio", "image"])
+
+    root = write(out / "stacked", [{"v": "base", "image": b"\xb0"}, {"image": b""}, {}, {}, {}])
+    add_layer(root, "first", [(i, {"v": "first", "image": b"\xf1"}) for i in (2, 0, 99, 1)], ["image"])
+    last = [(3, {"v": "stale", "w": 1}), (1, {"v": "last"}), (2, {"image": b"\xf2"}), (3, {"v": "last"})]
+    add_layer(root, "last", last, ["image"])
+
+
+def write_damaged(out):
+    def three(name):
+        return write(out / name, [{"image": bytes([0xC0 + i]) * 2, "label": i} for i in range(3)])
+
+    offsets = read_index(three("truncated"))["image_off"].to_pylist()
+    os.truncate(out / "truncated" / SHARD, offsets[2] + 1)
+    (three("shardless") / SHARD).unlink()
+    shutil.copy(out / "pets" / SHARD, three("replaced") / SHARD)
+    edit_index(three("shifted"), image_off=[offsets[0], offsets[1] + 512, offsets[2]])
+    edit_index(three("prying"), shard=["../../../elsewhere/key", "/elsewhere/key.tar", "file:///elsewhere/key.tar"])
+    edit_manifest(three("newer"), min_reader_version=99)
+    (three("garbled") / "manifest.json").write_text("<html>")
+    (out / "holiday").mkdir()
+
+
 def main(out):
     write_pets(out / "pets")
     sounds = [("cat", "c0", 4), ("dog", "c1", 4), ("cow", "c2", 4), ("bird", "c3", 2)]
-    write(
-        out / "species",
-        [(name, {"sound": bytes.fromhex(sound)}, {"legs": legs}) for name, sound, legs in sounds],
-        ["sound"],
-    )
-    write(out / "Mixed Case", [("a", {"Photo": b"\xd0"}, {"Label": 1, "camelCase": "x", "select": 2})], ["Photo"])
+    species = [(name, {"sound": bytes.fromhex(sound)}, {"legs": legs}) for name, sound, legs in sounds]
+    write_samples(out / "species", species, ["sound"])
+    mixed = [("a", {"Photo": b"\xd0"}, {"Label": 1, "camelCase": "x", "select": 2})]
+    write_samples(out / "Mixed Case", mixed, ["Photo"])
     write(out / "empty", [])
+    write_oddities(out)
+    write_damaged(out)
+    for name in ('it\'s 100% "é" #1', "p*", "[p]ets", "label=7/data"):
+        write(out / name, [{"image": b"\xdd", "label": 1}])
+    shutil.copytree(out / "species", out / "linked", copy_function=os.symlink)
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]).resolve())

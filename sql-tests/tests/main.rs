@@ -1,33 +1,56 @@
-//! Runs `cases/*.slt` on datasets that ferroload writes. It needs a `python` that has ferroload, as `scripts/test` sets up.
+//! Runs `cases/*.slt` on both engines, on datasets that ferroload writes.
+//!
+//! It needs a `python` that has ferroload, duckdb and ferrosql's wheel, as `scripts/test` sets up. Each folder in
+//! `FERROSQL_DUCKDB_RELEASES` holds one more release of DuckDB to run them on.
 
 mod datafusion_engine;
+mod duckdb_engine;
 mod embedding;
+mod engine;
 
 use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
 
+use ferrosql_dataset::Result;
 use sqllogictest::Runner;
 
-/// `io_stats` counts for the whole process, so tests that read take turns.
+use crate::datafusion_engine::DataFusion;
+use crate::duckdb_engine::DuckDb;
+use crate::engine::{Counting, Engine};
+
+/// `io_stats` and the current folder are the whole process's, so tests that read take turns.
 static READING: Mutex<()> = Mutex::new(());
 
 #[test]
 fn every_case_passes_on_datafusion() {
+    run_cases("DataFusion", DataFusion::new);
+}
+
+#[test]
+fn every_case_passes_on_duckdb() {
+    run_cases("DuckDB", || DuckDb::new(None));
+    for release in std::env::var_os("FERROSQL_DUCKDB_RELEASES").iter().flat_map(std::env::split_paths) {
+        run_cases(&release.to_string_lossy(), || DuckDb::new(Some(&release)));
+    }
+}
+
+fn run_cases<E: Engine + Send + 'static>(label: &str, connect: impl Fn() -> Result<E>) {
     let _turn = READING.lock();
     let (home, datasets) = (Path::new(env!("CARGO_MANIFEST_DIR")), tempfile::tempdir().unwrap());
+    std::env::set_current_dir(&datasets).unwrap();
     let made = Command::new("python").arg(home.join("fixtures.py")).arg(datasets.path()).status().unwrap();
     assert!(made.success(), "fixtures.py failed");
-    std::env::set_current_dir(&datasets).unwrap();
 
     let files: Vec<_> = home.join("cases").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!files.is_empty());
     let mut failures = Vec::new();
     for file in files {
-        let mut runner = Runner::new(|| async { datafusion_engine::Engine::new() });
+        let mut runner = Runner::new(|| std::future::ready(connect().map(Counting::new)));
         for record in sqllogictest::parse_file(&file).unwrap() {
             failures.extend(runner.run(record).err().map(|failure| failure.display(false).to_string()));
         }
     }
-    assert!(failures.is_empty(), "{} records failed:\n{}", failures.len(), failures.join("\n"));
+    std::env::set_current_dir(home).unwrap();
+    assert!(failures.is_empty(), "{} records failed on {label}:\n{}", failures.len(), failures.join("\n"));
 }
