@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -34,13 +34,25 @@ def _ferrosql(store: Path, query: str) -> Run:
     return lambda: fs.sql(text).to_arrow()
 
 
+def _ferrosql_duckdb(store: Path, query: str) -> Run:
+    import ferrosql.duckdb
+
+    return _in_duckdb(ferrosql.duckdb.connect, stores.quoted(store), query)
+
+
 def _duckdb(files: Path, query: str) -> Run:
     import duckdb
 
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    connection.execute("SET parquet_metadata_cache = true")
-    text = SQL[query].format(f"read_parquet({stores.quoted(files)})")
-    return lambda: connection.execute(text).to_arrow_table()
+    return _in_duckdb(duckdb.connect, f"read_parquet({stores.quoted(files)})", query)
+
+
+def _in_duckdb(connect: Callable[..., Any], table: str, query: str) -> Run:
+    connection = connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET parquet_metadata_cache = true").fetchall()
+    text = SQL[query].format(table)
+    # A relation is planned twice, but spares a large result one copy.
+    run = connection.sql if query == "blobs-5" else connection.execute
+    return lambda: run(text).to_arrow_table()
 
 
 def _lance(store: Path, query: str) -> Run:
@@ -97,8 +109,10 @@ class Contender(NamedTuple):
     queries: tuple[str, ...]
 
 
+IN_DUCKDB = "ferrosql-duckdb"
 CONTENDERS = {
     "ferrosql": Contender(_ferrosql, "ferroload", tuple(SQL)),
+    IN_DUCKDB: Contender(_ferrosql_duckdb, "ferroload", tuple(SQL)),
     "ferroload": Contender(_ferroload, "ferroload", _BLOBS),
     "lance": Contender(_lance, "lance", _FILTERS),
     "lance-numpy": Contender(_lance_numpy, "lance", _BLOBS),

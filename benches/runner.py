@@ -58,7 +58,7 @@ class Runner:
             case "memory":
                 yield from self._memory()
             case _:
-                yield self._query(name)
+                yield from self._query(name)
 
     def _load(
         self,
@@ -81,7 +81,7 @@ class Runner:
                 self._enter(comparison, name, loaders.measure, job, self._seconds, needs=(corpus, contender.store))
         return comparison
 
-    def _query(self, query: str) -> Comparison:
+    def _query(self, query: str) -> Iterator[Comparison]:
         title, target = _QUERIES[query]
         corpus = self._table(_QUERY_ROWS)
         comparison = Comparison(f"{title} ({corpus.rows:,} rows of {_image_size(corpus)})", "ms", target)
@@ -89,7 +89,13 @@ class Runner:
             if query in contender.queries:
                 arguments = (stores.location(corpus, contender.store), query, self._seconds)
                 self._enter(comparison, name, queries.measure, *arguments, needs=(corpus, contender.store))
-        return comparison
+        # Each of our engines is set against the peers, and not against the other.
+        in_duckdb = comparison.results.pop(queries.IN_DUCKDB, None)
+        yield comparison
+        if in_duckdb:
+            yield Comparison(
+                f"{comparison.title}, in DuckDB", "ms", target, comparison.results | {"ferrosql": in_duckdb}
+            )
 
     def _write(self) -> Comparison:
         corpus = self._table(_WRITE_ROWS)
