@@ -34,6 +34,28 @@ def _ferrosql(store: Path, query: str) -> Run:
     return lambda: fs.sql(text).to_arrow()
 
 
+def _ferrosql_uncached(store: Path, query: str) -> Run:
+    """Opens and decodes the index anew each time: a file that has been touched is not taken from the cache."""
+    parts, run = list(store.glob("index/*.parquet")), _ferrosql(store, query)
+
+    def touch_and_run() -> pa.Table:
+        for part in parts:
+            part.touch()
+        return run()
+
+    return touch_and_run
+
+
+def _ferrosql_datafusion(store: Path, query: str) -> Run:
+    import datafusion
+
+    import ferrosql.datafusion
+
+    context = ferrosql.datafusion.register(datafusion.SessionContext())
+    context.register_table("rows", ferrosql.datafusion.table(store))
+    return lambda: context.sql(SQL[query].format("rows")).to_arrow_table()
+
+
 def _ferrosql_duckdb(store: Path, query: str) -> Run:
     import ferrosql.duckdb
 
@@ -109,10 +131,16 @@ class Contender(NamedTuple):
     queries: tuple[str, ...]
 
 
-IN_DUCKDB = "ferrosql-duckdb"
+# Our other ways in, each with the words for its row of the report.
+VARIANTS = {
+    "ferrosql-uncached": "first query",
+    "ferrosql-duckdb": "in DuckDB",
+    "ferrosql-datafusion": "in datafusion-python",
+}
 CONTENDERS = {
     "ferrosql": Contender(_ferrosql, "ferroload", tuple(SQL)),
-    IN_DUCKDB: Contender(_ferrosql_duckdb, "ferroload", tuple(SQL)),
+    "ferrosql-duckdb": Contender(_ferrosql_duckdb, "ferroload", tuple(SQL)),
+    "ferrosql-datafusion": Contender(_ferrosql_datafusion, "ferroload", tuple(SQL)),
     "ferroload": Contender(_ferroload, "ferroload", _BLOBS),
     "lance": Contender(_lance, "lance", _FILTERS),
     "lance-numpy": Contender(_lance_numpy, "lance", _BLOBS),
@@ -120,6 +148,8 @@ CONTENDERS = {
     "duckdb-index": Contender(
         lambda store, query: _duckdb(store / "index/part-*.parquet", query), "ferroload", ("group-by",)
     ),
+    # Last, because it also empties the caches of those that follow it.
+    "ferrosql-uncached": Contender(_ferrosql_uncached, "ferroload", tuple(SQL)),
 }
 
 

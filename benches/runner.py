@@ -90,12 +90,11 @@ class Runner:
                 arguments = (stores.location(corpus, contender.store), query, self._seconds)
                 self._enter(comparison, name, queries.measure, *arguments, needs=(corpus, contender.store))
         # Each of our engines is set against the peers, and not against the other.
-        in_duckdb = comparison.results.pop(queries.IN_DUCKDB, None)
+        variants = {name: comparison.results.pop(name) for name in queries.VARIANTS if name in comparison.results}
         yield comparison
-        if in_duckdb:
-            yield Comparison(
-                f"{comparison.title}, in DuckDB", "ms", target, comparison.results | {"ferrosql": in_duckdb}
-            )
+        for name, result in variants.items():
+            results = comparison.results | {"ferrosql": result}
+            yield Comparison(f"{title}, {queries.VARIANTS[name]}", "ms", target, results)
 
     def _write(self) -> Comparison:
         corpus = self._table(_WRITE_ROWS)

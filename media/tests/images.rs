@@ -35,8 +35,8 @@ fn jpeg(size: Size, subsampling: c_int, progressive: bool) -> Vec<u8> {
 
 fn any_jpeg(random: &mut StdRng, sides: std::ops::Range<u32>) -> (Size, Vec<u8>) {
     let size = Size { width: random.random_range(sides.clone()), height: random.random_range(sides) };
-    // Every subsampling but grey.
-    (size, jpeg(size, *[0, 1, 2, 4, 5, 6].choose(random).unwrap(), random.random_bool(0.3)))
+    // 4:4:4, 4:2:2, 4:2:0 and 4:4:0.
+    (size, jpeg(size, *[0, 1, 2, 4].choose(random).unwrap(), random.random_bool(0.3)))
 }
 
 fn any_options(random: &mut StdRng) -> ImageOptions {

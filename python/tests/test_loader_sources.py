@@ -9,6 +9,7 @@ import pytest
 
 import ferrosql as fs
 import ferrosql.datafusion
+import ferrosql.duckdb
 from support.datasets import blob, numbered, write, write_sparse
 from support.processes import needs_proc, run_watching_memory
 from support.queries import measure
@@ -49,6 +50,17 @@ def test_references_stay_lazy(source):
         loader = fs.Loader(SOURCES[source](references), 50)
     assert read.blobs == 0
     assert served(loader, "image") == [blob(i) for i in range(ROWS)]
+
+
+def test_a_duckdb_relation_of_a_dataset_gives_the_batches_of_our_own_sql():
+    write("data", numbered(ROWS))
+    text = "SELECT image, label FROM read_ferroload('data', refs => true) WHERE label <> 1"
+    with measure() as read:
+        loader = fs.Loader(ferrosql.duckdb.connect().sql(text), 50, shuffle=True)
+    assert read.blobs == 0
+    images = served(loader, "image")
+    assert images == served(fs.Loader(text, 50, shuffle=True), "image")
+    assert sorted(images) == sorted(blob(i) for i in range(ROWS) if i % 3 != 1)
 
 
 def test_a_datafusion_frame_of_a_dataset_comes_in_the_datasets_order():

@@ -4,7 +4,7 @@ import pytest
 
 import ferrosql as fs
 from support.decoding import assert_close, assert_matches_reference, decode, decode_beside_reference
-from support.pictures import upright
+from support.pictures import encode, upright
 
 EXTENSIONS = {".jpg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
 
@@ -36,6 +36,14 @@ def test_photos(sample_files, folder, options):
 @pytest.mark.parametrize("size", [32, 80, 112])
 def test_detailed_photos_reduced_inside_the_decoder(sample_files, size):
     assert_matches_reference(images_in(sample_files / "flowers"), size=size)
+
+
+@pytest.mark.parametrize("subsampling", ["4:2:2", "4:2:0"])
+@pytest.mark.parametrize("size", [48, 112])
+def test_subsampled_photos_reduced_inside_the_decoder(sample_files, subsampling, size):
+    files = list(images_in(sample_files / "flowers").items())[::3]
+    saved = {name: encode(upright(data), quality=88, subsampling=subsampling) for name, data in files}
+    assert_matches_reference(saved, size=size)
 
 
 @pytest.mark.parametrize("folder", ["jpeg", "pngsuite", "formats"])

@@ -18,8 +18,8 @@ pub(super) struct Jpeg<'a> {
     pub size: Size,
     pub orientation: Orientation,
     components: u8,
-    /// The width of the unit that the decoder can skip.
-    unit_width: u32,
+    /// The blocks across and down in the unit that the decoder can skip. More than one means subsampled colour.
+    unit: (u32, u32),
     bits: u32,
     is_lossless: bool,
     /// Only decoding it all can tell whether more than the end marker was cut off.
@@ -45,7 +45,7 @@ impl Jpeg<'_> {
 
         if is_plain && !self.lacked_end {
             let (columns, rows) = region.support(scaled, output, options.reach());
-            let left = columns.start - columns.start % (self.unit_width / divisor);
+            let left = columns.start - columns.start % (8 * self.unit.0 / divisor);
             if turbo.crop(left..columns.end, rows.clone()) {
                 region = region.relative_to(left, rows.start);
             }
@@ -65,10 +65,14 @@ impl Jpeg<'_> {
     /// image's mean difference from Pillow under 5.
     fn divisor(&self, region: Region, output: Size) -> u32 {
         let (across, down) = (region.width / f64::from(output.width), region.height / f64::from(output.height));
-        let bits_per_pixel = 8.0 * self.stream.len() as f64 / self.size.pixels() as f64;
+        // With less colour, the same detail takes fewer bits.
+        let weight = if self.unit == (1, 1) && self.components > 1 { 1.0 } else { 1.5 };
+        let bits_per_pixel = weight * 8.0 * self.stream.len() as f64 / self.size.pixels() as f64;
+        // Colour that is subsampled one way only is reduced as far as the rest, on top of that.
+        let least = if self.unit.0 == self.unit.1 { 1.0 } else { 1.5 };
         let leaves_enough = |&divisor: &u32| {
             let divisor = f64::from(divisor);
-            let wanted = (0.82 + 0.05 * bits_per_pixel + 0.04 * divisor).clamp(1.0, 1.5);
+            let wanted = (0.82 + 0.05 * bits_per_pixel + 0.04 * divisor).clamp(least, 1.5);
             across.min(down) / divisor >= 0.9 && (across * down).sqrt() / divisor >= wanted
         };
         [8, 4, 2].into_iter().find(leaves_enough).unwrap_or(1)

@@ -76,13 +76,15 @@ impl<'a> Jpeg<'a> {
         if !has_end {
             stream.to_mut().extend([0xff, END_OF_IMAGE]);
         }
-        let widest_sampling = sampling.chunks_exact(3).map(|component| component[1] >> 4).max().unwrap_or(1);
+        let most = |shift: u8| {
+            sampling.chunks_exact(3).map(|component| u32::from(component[1] >> shift & 15)).fold(1, u32::max)
+        };
         Ok(Self {
             stream,
             size: Size { width: u16::from_be_bytes([w0, w1]).into(), height: u16::from_be_bytes([h0, h1]).into() },
             orientation: orientation.unwrap_or(Orientation::NoTransforms),
             components,
-            unit_width: 8 * u32::from(widest_sampling.max(1)),
+            unit: (most(4), most(0)),
             bits: bits.into(),
             is_lossless: kind & 3 == 3,
             lacked_end: !has_end,

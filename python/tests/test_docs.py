@@ -1,0 +1,52 @@
+"""The manual's examples run, page by page, beside a folder of photos and a dataset made from it."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import ferrosql as fs
+from support.datasets import add_layer
+from support.pictures import encode, photo
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"^```(python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# Its SQL is for another engine, and its own test runs it there.
+PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if page.name != "duckdb.md"]
+
+
+@pytest.fixture
+def photos():
+    for number in range(12):
+        path = Path("photos", ["daisy", "rose", "tulip"][number % 3], f"{number}.jpg")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encode(photo(500, 400, seed=number), quality=98))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+def test_examples(page, photos):
+    if page.name != "README.md":
+        fs.write(fs.read_folder("photos"), "flowers")
+        add_layer("flowers", "captions", [(i, {"caption": "a red flower"}) for i in range(0, 12, 2)])
+    names, session = {}, fs.Session()
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+            continue
+        for statement in code.strip().removesuffix(";").split(";\n"):
+            assert session.sql(statement).to_arrow().num_rows or "CREATE" in statement, statement
+
+
+def test_links_lead_somewhere():
+    for page in [*PAGES, *(ROOT / "docs").glob("duckdb.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_demo_learns():
+    command = [sys.executable, ROOT / "examples/train.py", "--epochs", "3"]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    first, _, last = map(float, re.findall(r"loss (\d\.\d+) +[\d,]+ images/s", output))
+    assert last < first
