@@ -76,7 +76,7 @@ impl Scan {
         Ok(scan)
     }
 
-    /// ferroload rewrites parts in place, and a prepared statement must not pair their new rows with our old ones.
+    /// ferroload rewrites parts in place, and a plan that has waited must not pair their new rows with our old ones.
     fn check_unchanged(&self) -> Result<()> {
         let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
         if checked.elapsed() > CHECK_INTERVAL {

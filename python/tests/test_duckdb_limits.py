@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from support.datasets import PART, SHARD, add_layer, blob, edit_index, numbered, write, write_sparse
-from support.duck import connect, fetch, fetch_counting, needs_duckdb_2, needs_v2_api, to_arrow
+from support.duck import connect, expansion, fetch, fetch_counting, needs_duckdb_2, needs_v2_api, to_arrow
 from support.processes import expect_line, finish, needs_proc, run_watching_memory, start
 
 MIB = 2**20
@@ -26,6 +26,10 @@ def datasets():
 def sandboxed(*directories):
     allowed = [str(Path(directory).resolve()) for directory in directories]
     return connect(enable_external_access=False, allowed_directories=allowed, lock_configuration=True)
+
+
+def handle_of(path):
+    return expansion(connect(), path).partition("_blob(")[2].partition(",")[0]
 
 
 def assert_forbidden(connection, text):
@@ -66,15 +70,13 @@ def test_what_was_opened_before_the_sandbox_closed(datasets):
 
 
 def test_the_inner_functions_are_no_way_round(datasets):
-    call = "SELECT ferrosql_expand('read_ferroload', [''], ['VARCHAR'], ['sets/open'], NULL, NULL)"
-    ((expansion,),) = fetch(connect(), call)
-    handle = expansion.partition("_blob(")[2].partition(",")[0]
-    read = f"SELECT ferrosql_blob({handle}, 2, 0::UBIGINT, 0, NULL)"
+    read = f"SELECT ferrosql_blob({handle_of('sets/open')}, 2, 0::UBIGINT, 0, NULL)"
     assert fetch(connect(), read) == [(blob(0),)]
     connection = sandboxed()
     if fetch(connection, "FROM duckdb_functions() WHERE function_name = 'ferrosql_report_settings'"):
         fetch(connection, "SELECT ferrosql_report_settings(['true'], [], [], ['1 GiB'], ['1'])")
-    assert_forbidden(connection, call)
+    with pytest.raises(duckdb.Error, match=FORBIDDEN):
+        expansion(connection, "sets/open")
     assert_forbidden(connection, read)
 
 
@@ -91,8 +93,7 @@ def test_a_disabled_file_system(datasets):
 )
 def test_misuse_of_the_inner_functions_is_an_error(datasets, arguments):
     connection = connect()
-    plan = fetch(connection, "SELECT ferrosql_expand('read_ferroload', [''], ['VARCHAR'], ['sets/open'], NULL, NULL)")
-    handle = plan[0][0].partition("_blob(")[2].partition(",")[0]
+    handle = handle_of("sets/open")
     with pytest.raises(duckdb.Error, match=r"handle|cannot give|has no"):
         fetch(connection, f"SELECT ferrosql_blob({arguments.format(handle)}, NULL)")
     assert fetch(connection, "SELECT image FROM 'sets/open'") == [(blob(0),)]

@@ -13,7 +13,7 @@ import pytest
 import ferrosql as fs
 import ferrosql.duckdb
 from support.datasets import add_layer, blob, numbered, write
-from support.duck import OFFLINE, connect, fetch, to_arrow
+from support.duck import OFFLINE, connect, expansion, fetch, to_arrow
 from support.processes import run
 from support.queries import quoted, rows
 
@@ -147,24 +147,33 @@ def test_references_pass_between_the_engines():
     assert fetch(connection, text) == [(b"other",)]
 
 
-def test_a_prepared_statement_outlives_many_other_tables():
+def test_a_prepared_statement_follows_the_dataset():
     connection = connect()
-    connection.execute("PREPARE early AS SELECT image, v FROM 'data' LIMIT 1")
+    fetch(connection, "PREPARE early AS SELECT image FROM 'data' LIMIT 1")
+    assert fetch(connection, "EXECUTE early") == [(blob(0),)]
+    write("data", [{"image": b"new"}])
+    assert fetch(connection, "EXECUTE early") == [(b"new",)]
+
+
+def test_a_plan_outlives_many_other_tables():
+    connection = connect()
+    planned = expansion(connection, "data")
     for number in range(300):
         fetch(connection, f"FROM '{shutil.copytree('data', f'copy{number}')}'")
-    assert fetch(connection, "EXECUTE early") == [(blob(0), 7)]
+    assert fetch(connection, f"SELECT image, v FROM ({planned}) LIMIT 1") == [(blob(0), 7)]
 
 
-def test_a_prepared_statement_does_not_mix_two_datasets():
+def test_a_plan_does_not_mix_two_datasets():
     connection = connect()
-    connection.execute("PREPARE early AS SELECT label, v FROM 'data' LIMIT 1")
-    assert fetch(connection, "EXECUTE early") == [(0, 7)]
+    text = f"SELECT label, v FROM ({expansion(connection, 'data')}) LIMIT 1"
+    assert fetch(connection, text) == [(0, 7)]
     write("data", numbered(3, start=1))
     time.sleep(0.1)
     with pytest.raises(duckdb.Error, match="changed since the query was planned"):
-        fetch(connection, "EXECUTE early")
+        fetch(connection, text)
 
 
 def test_a_loader_takes_references_from_a_relation():
-    relation = connect().sql("SELECT image FROM read_ferroload('data', refs => true) WHERE label > 0")
+    connection = connect()
+    relation = connection.sql("SELECT image FROM read_ferroload('data', refs => true) WHERE label > 0")
     assert [batch["image"] for batch in fs.Loader(relation, batch_size=2, output="numpy")] == [[blob(1), blob(2)]]

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import ferrosql.duckdb
-from support.queries import measure
+from support.queries import measure, quoted
 
 OFFLINE = {"autoinstall_known_extensions": False}
 HAS_V2_API = ferrosql.duckdb.extension_path().parent.name != "stable"
@@ -28,6 +28,12 @@ def fetch_counting(connection, text):
     with measure() as read:
         result = fetch(connection, text)
     return result, read.blobs
+
+
+def expansion(connection, path):
+    """The SQL that stands for a dataset now. Run later, it acts as a plan that has been kept waiting."""
+    call = f"ferrosql_expand('read_ferroload', [''], ['VARCHAR'], [{quoted(path)}], NULL, NULL)"
+    return fetch(connection, f"SELECT {call}")[0][0]
 
 
 def to_arrow(connection, text, params=None):
