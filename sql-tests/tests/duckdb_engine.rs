@@ -18,7 +18,7 @@ impl DuckDb {
     /// `release` is a folder with another `duckdb` package than the environment's.
     pub fn new(release: Option<&Path>) -> Result<Self> {
         let mut command = Command::new("python");
-        command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("serve_duckdb.py")).args(release);
+        command.arg(super::home().join("serve_duckdb.py")).args(release);
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let replies = BufReader::new(process.stdout.take().unwrap());
         Ok(Self { process, replies })

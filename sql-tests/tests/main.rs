@@ -8,7 +8,7 @@ mod duckdb_engine;
 mod embedding;
 mod engine;
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Mutex;
 
@@ -37,7 +37,7 @@ fn every_case_passes_on_duckdb() {
 
 fn run_cases<E: Engine + Send + 'static>(label: &str, connect: impl Fn() -> Result<E>) {
     let _turn = READING.lock();
-    let (home, datasets) = (Path::new(env!("CARGO_MANIFEST_DIR")), tempfile::tempdir().unwrap());
+    let (home, datasets) = (home(), tempfile::tempdir().unwrap());
     std::env::set_current_dir(&datasets).unwrap();
     let made = Command::new("python").arg(home.join("fixtures.py")).arg(datasets.path()).status().unwrap();
     assert!(made.success(), "fixtures.py failed");
@@ -53,4 +53,9 @@ fn run_cases<E: Engine + Send + 'static>(label: &str, connect: impl Fn() -> Resu
     }
     std::env::set_current_dir(home).unwrap();
     assert!(failures.is_empty(), "{} records failed on {label}:\n{}", failures.len(), failures.join("\n"));
+}
+
+/// Asked at run time, because checkouts share one target folder.
+fn home() -> PathBuf {
+    std::env::var_os("CARGO_MANIFEST_DIR").expect("cargo runs the tests").into()
 }
