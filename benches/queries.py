@@ -16,6 +16,7 @@ from .results import Result
 Run = Callable[[], pa.Table]
 
 _TOP = 100
+_SETTLING_SECONDS = 3.1
 # Labels are uniform, so these bounds select 0.1% and 5% of the rows.
 _LABEL_BELOW = {"blobs-0.1": LABELS // 1000, "blobs-5": LABELS // 20}
 _FILTERS = tuple(_LABEL_BELOW)
@@ -148,13 +149,15 @@ CONTENDERS = {
     "duckdb-index": Contender(
         lambda store, query: _duckdb(store / "index/part-*.parquet", query), "ferroload", ("group-by",)
     ),
-    # Last, because it also empties the caches of those that follow it.
     "ferrosql-uncached": Contender(_ferrosql_uncached, "ferroload", tuple(SQL)),
 }
 
 
 def measure(name: str, store: Path, query: str, seconds: float, repeats: int) -> Result:
     """Milliseconds for the best warm run, of at least `repeats` that together take at least `seconds`."""
+    # ferrosql caches no file that changed in the last seconds, as the index has after the uncached contender.
+    changed = max((part.stat().st_ctime for part in store.glob("index/*.parquet")), default=0)
+    time.sleep(max(0, changed + _SETTLING_SECONDS - time.time()))
     run = CONTENDERS[name].open(store, query)
     checksum = _checksum(run(), ordered=query == "top-100")
     times: list[float] = []
