@@ -1,6 +1,7 @@
 //! Pure functions from encoded media to samples. No I/O, engines or threads.
 
 pub mod image;
+pub mod npy;
 mod random;
 
 pub use random::Random;
