@@ -3,12 +3,15 @@
 Usage: fixtures.py OUT_DIR
 """
 
+import io
 import json
 import math
 import os
 import shutil
 import sys
 from pathlib import Path
+
+from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "python/tests"))
 
@@ -74,6 +77,15 @@ def write_oddities(out):
     add_layer(root, "last", last, ["image"])
 
 
+def write_pictures(root):
+    """PNG files of one colour each, whose red is 0xa0 plus the sample_id, then a NULL and a web page."""
+    files = []
+    for i, size in enumerate([(1, 1), (4, 2), (300, 500)]):
+        Image.new("RGB", size, (0xA0 + i, 0x11, 0x22)).save(file := io.BytesIO(), "PNG")
+        files.append(file.getvalue())
+    write(root, [{"image": file, "score": i * 3 % 5} for i, file in enumerate([*files, None, b"<html>"])])
+
+
 def write_damaged(out):
     def three(name):
         return write(out / name, [{"image": bytes([0xC0 + i]) * 2, "label": i} for i in range(3)])
@@ -97,6 +109,7 @@ def main(out):
     mixed = [("a", {"Photo": b"\xd0"}, {"Label": 1, "camelCase": "x", "select": 2})]
     write_samples(out / "Mixed Case", mixed, ["Photo"])
     write(out / "empty", [])
+    write_pictures(out / "pictures")
     write_oddities(out)
     write_damaged(out)
     for name in ('it\'s 100% "é" #1', "p*", "[p]ets", "label=7/data"):

@@ -12,6 +12,7 @@ pub mod io_stats;
 mod ledger;
 mod listings;
 mod manifest;
+pub mod parallel;
 mod process;
 pub mod request;
 pub mod runtime;

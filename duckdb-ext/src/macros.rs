@@ -3,7 +3,7 @@
 use ferrosql_dataset::Result;
 use ferrosql_dataset::blob::reference_type;
 
-use crate::functions::{EXPAND, READ};
+use crate::functions::{BATCH_ROWS, EXPAND, READ};
 use crate::sql::{literal, type_name};
 
 /// DuckDB sorts without the other columns, and fetches them afterwards, only up to this many rows. Its default of 50
@@ -38,8 +38,13 @@ pub fn all(settings: &str) -> Result<Vec<Macro>> {
         body: format!("{READ}(CAST(reference AS {}), {settings})", type_name(&reference_type())?),
     };
     Ok(vec![
-        table("read_ferroload", "A dataset with its layers joined on.", &["path"], &["version", "layers", "refs"]),
-        table("ferroload_layer", "One layer of a dataset.", &["path", "layer"], &["version", "refs"]),
+        table(
+            "read_ferroload",
+            "A dataset with its layers joined on.",
+            &["path"],
+            &["version", "layers", "refs", BATCH_ROWS],
+        ),
+        table("ferroload_layer", "One layer of a dataset.", &["path", "layer"], &["version", "refs", BATCH_ROWS]),
         table("ferroload_layers", "A dataset's layers, with their coverage.", &["path"], &["version"]),
         table("ferroload_versions", "A dataset's history, with tags.", &["path"], &["version"]),
         read,

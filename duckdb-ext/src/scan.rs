@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
+use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -21,10 +22,11 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 static OPEN: PerProcess<Cache<(i64, Sandbox), Arc<Scan>>> = PerProcess::new(|| Cache::new(OPEN_SCANS));
 static RECIPES: Mutex<BTreeMap<i64, Recipe>> = Mutex::new(BTreeMap::new());
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 struct Recipe {
     request: Request,
     batch_bytes: u64,
+    batch_rows: Option<NonZeroU64>,
 }
 
 #[derive(Debug)]
@@ -38,8 +40,13 @@ pub struct Scan {
 
 impl Scan {
     /// `request` is pinned, and `table` is its answer.
-    pub fn begin(request: Request, table: Table, settings: &Settings) -> Result<Arc<Self>> {
-        let recipe = Recipe { request, batch_bytes: settings.batch_bytes() };
+    pub fn begin(
+        request: Request,
+        table: Table,
+        batch_rows: Option<NonZeroU64>,
+        settings: &Settings,
+    ) -> Result<Arc<Self>> {
+        let recipe = Recipe { request, batch_bytes: settings.batch_bytes(), batch_rows };
         let scan = Self::open(&recipe, table, &settings.sandbox)?;
         RECIPES.lock().unwrap_or_else(PoisonError::into_inner).insert(scan.handle, recipe);
         Ok(scan)
@@ -65,11 +72,11 @@ impl Scan {
     fn open(recipe: &Recipe, table: Table, sandbox: &Sandbox) -> Result<Arc<Self>> {
         let stored = table.stored()?;
         let mut hasher = Xxh3::new();
-        (&recipe.request, recipe.batch_bytes, stored.fingerprint).hash(&mut hasher);
+        (recipe, stored.fingerprint).hash(&mut hasher);
         let key = ((hasher.finish() >> 1) as i64, sandbox.clone());
         let survey = match OPEN.get().get(&key) {
             Some(earlier) => Arc::clone(&earlier.survey),
-            None => Arc::new(Survey::of(&table, &stored, recipe.batch_bytes)),
+            None => Arc::new(Survey::of(&table, &stored, recipe.batch_bytes, recipe.batch_rows)),
         };
         let scan = Arc::new(Self { handle: key.0, table, stored, survey, checked: Mutex::new(Instant::now()) });
         OPEN.get().insert(key, Arc::clone(&scan));
@@ -87,6 +94,6 @@ impl Scan {
     }
 
     pub fn is_sliced(&self) -> bool {
-        self.survey.slices.len() > self.stored.parts.len()
+        self.survey.slices.iter().any(|slice| slice.ids.start != slice.first_id_of_file)
     }
 }

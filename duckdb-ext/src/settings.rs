@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ferrosql_dataset::{Access, Error, ErrorKind, Fence, Location, Result};
+use ferrosql_dataset::{Access, Error, ErrorKind, Fence, Location, Result, runtime};
 
 /// The names that [`Settings::new`] takes the values of, each with whether it is a list.
 pub const NAMES: [(&str, bool); 5] = [
@@ -39,7 +39,7 @@ struct Rule {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { sandbox: Sandbox::default(), memory_limit: u64::MAX, threads: 1 }
+        Self { sandbox: Sandbox::default(), memory_limit: u64::MAX, threads: runtime::cores() as u64 }
     }
 }
 
@@ -69,20 +69,24 @@ impl Settings {
         }
     }
 
+    pub fn threads(&self) -> usize {
+        self.threads as usize
+    }
+
     /// How many bytes of blobs a scan should put in one batch.
     pub fn batch_bytes(&self) -> u64 {
         (self.memory_limit / self.threads / BATCHES_PER_THREAD).clamp(MIN_BATCH_BYTES, MAX_BATCH_BYTES)
     }
 
     /// DuckDB counts only some of its vectors against its limit.
-    pub fn check_room(&self, bytes_in_batch: u64, rows: usize) -> Result<()> {
+    pub fn check_room(&self, bytes_in_batch: u64, asked_for: std::fmt::Arguments<'_>) -> Result<()> {
         if bytes_in_batch <= self.memory_limit {
             return Ok(());
         }
         let limit = self.memory_limit >> 20;
         let message = format!(
-            "Out of Memory: DuckDB asked for {rows} blobs at once, which exceed its memory_limit of {limit} MiB; raise \
-             that, or read fewer rows at a time"
+            "Out of Memory: DuckDB asked for {asked_for} at once, which exceed its memory_limit of {limit} MiB; raise \
+             that, or read fewer rows at a time, as with read_ferroload(path, batch_rows => 100)"
         );
         Err(Error::new(ErrorKind::MemoryLimit, message))
     }

@@ -1,5 +1,6 @@
 //! What a table's statistics say about how DuckDB should scan it. It is worked out once for each state of the files.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use arrow::array::AsArray;
@@ -35,12 +36,18 @@ pub struct Slice {
 
 impl Survey {
     /// It never fails: a column that cannot be read must fail only the queries that use it.
-    pub fn of(table: &Table, stored: &StoredTable, batch_bytes: u64) -> Self {
+    pub fn of(table: &Table, stored: &StoredTable, batch_bytes: u64, batch_rows: Option<NonZeroU64>) -> Self {
+        let most_rows = batch_rows.map(NonZeroU64::get).filter(|&rows| rows < BATCH_ROWS as u64).unwrap_or(u64::MAX);
+        let cut_by_rows = |ids: Range<u64>| {
+            ids.clone()
+                .step_by(most_rows as usize)
+                .map(move |start| start..start.saturating_add(most_rows).min(ids.end))
+        };
         let mut slices = Vec::new();
         for (file, ids) in &stored.parts {
             let pieces = table.cut_by_weight(ids, BATCH_ROWS, batch_bytes).unwrap_or_else(|_| vec![ids.clone()]);
             let slice = |piece| Slice { file: file.clone(), first_id_of_file: ids.start, ids: piece };
-            slices.extend(pieces.into_iter().map(slice));
+            slices.extend(pieces.into_iter().flat_map(cut_by_rows).map(slice));
         }
         let columns = 0..table.schema().fields().len();
         let has_no_null =

@@ -1,5 +1,6 @@
 //! Pure functions from encoded media to samples. No I/O, engines or threads.
 
+pub mod functions;
 pub mod image;
 pub mod npy;
 mod random;

@@ -20,14 +20,15 @@ _TABLE_FUNCTIONS = ("read_ferroload", "ferroload_layer", "ferroload_layers", "fe
 
 
 def register(context: SessionContext, *, allow_roots: PathLike | Iterable[PathLike] = ()) -> SessionContext:
-    """Adds the table functions, `STORED AS ferroload`, `ferroload_read` and late fetch, and returns `context`."""
+    """Adds the table and scalar functions, `STORED AS ferroload` and late fetch, and returns `context`."""
     datafusion = _datafusion()
     roots = path_texts("allow_roots", allow_roots)
     parts, opener = _native.DataFusionParts(roots), Session(allow_roots=roots)
     for name in _TABLE_FUNCTIONS:
         context.register_udtf(datafusion.udtf(_table_function(name, opener, weakref.ref(context)), name))
     context.register_table_factory("FERROLOAD", parts)
-    context.register_udf(datafusion.udf(parts))
+    for function in parts.functions():
+        context.register_udf(datafusion.udf(function))
     context.add_physical_optimizer_rule(parts)
     return context
 

@@ -1,16 +1,17 @@
-//! The provider, the function and the rule as capsules, for the user's own datafusion-python.
+//! The provider, the functions and the rule as capsules, for the user's own datafusion-python.
 
 use std::ffi::CStr;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
+use datafusion::logical_expr::ScalarUDF;
 use datafusion_ffi::physical_optimizer::FFI_PhysicalOptimizerRule;
 use datafusion_ffi::proto::logical_extension_codec::FFI_LogicalExtensionCodec;
 use datafusion_ffi::table_provider::FFI_TableProvider;
 use datafusion_ffi::table_provider_factory::FFI_TableProviderFactory;
 use datafusion_ffi::udf::FFI_ScalarUDF;
 use ferrosql_dataset::Access;
-use ferrosql_provider::{Factory, LateFetch, read_function};
+use ferrosql_provider::{Factory, LateFetch, scalar_functions};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -42,6 +43,16 @@ impl DataFusionTable {
 }
 
 #[pyclass(frozen, module = "ferrosql._native")]
+pub struct DataFusionFunction(Arc<ScalarUDF>);
+
+#[pymethods]
+impl DataFusionFunction {
+    fn __datafusion_scalar_udf__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        PyCapsule::new_with_value(py, FFI_ScalarUDF::from(Arc::clone(&self.0)), c"datafusion_scalar_udf")
+    }
+}
+
+#[pyclass(frozen, module = "ferrosql._native")]
 pub struct DataFusionParts(Access);
 
 #[pymethods]
@@ -60,12 +71,8 @@ impl DataFusionParts {
         PyCapsule::new_with_value(session.py(), factory, c"datafusion_table_provider_factory")
     }
 
-    fn __datafusion_scalar_udf__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
-        PyCapsule::new_with_value(
-            py,
-            FFI_ScalarUDF::from(Arc::new(read_function(self.0.clone()))),
-            c"datafusion_scalar_udf",
-        )
+    fn functions(&self) -> Vec<DataFusionFunction> {
+        scalar_functions(&self.0).into_iter().map(Arc::new).map(DataFusionFunction).collect()
     }
 
     fn __datafusion_physical_optimizer_rule__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {

@@ -29,6 +29,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_PIXELS", ferrosql_media::image::MAX_PIXELS)?;
     module.add_function(wrap_pyfunction!(io_stats, module)?)?;
     module.add_class::<arrow_stream::Stream>()?;
+    module.add_class::<capsules::DataFusionFunction>()?;
     module.add_class::<capsules::DataFusionParts>()?;
     module.add_class::<capsules::DataFusionTable>()?;
     module.add_class::<loader::Epoch>()?;

@@ -17,6 +17,8 @@ MORE_TYPES = [
     (pa.list_(pa.string()), [AWKWARD]),
     (pa.struct({"it's a": pa.list_(pa.binary()), "b": pa.duration("s")}), [{"it's a": [b"\0\\'\xff"], "b": 90}]),
     (pa.map_(pa.string(), pa.list_(pa.float64())), [[("a=b", [1e-7, math.inf]), ("'", None)]]),
+    (pa.list_(pa.float32()), [[0.1, None, math.inf], [], [0.5] * 5000, [None]]),
+    (pa.list_(pa.float32(), 2), [[0.1, math.nan], None, [None, -1e-40]]),
     (pa.binary(2), [b"\0\xff"]),
     (pa.date64(), [MOMENT.date()]),
     (pa.time32("s"), [MOMENT.time()]),

@@ -28,11 +28,14 @@ pub enum Carrier {
     Boolean,
     Integer,
     Float,
+    /// A list of floats, such as an embedding.
+    Floats,
     Text,
 }
 
 impl Carrier {
-    pub const ALL: [Self; 6] = [Self::Blob, Self::Reference, Self::Boolean, Self::Integer, Self::Float, Self::Text];
+    pub const ALL: [Self; 7] =
+        [Self::Blob, Self::Reference, Self::Boolean, Self::Integer, Self::Float, Self::Floats, Self::Text];
 
     pub fn of(table: &Table, column: usize) -> Self {
         match table.schema().field(column).data_type() {
@@ -41,6 +44,11 @@ impl Carrier {
             DataType::Boolean => Self::Boolean,
             integer if integer.is_integer() && integer != &DataType::UInt64 => Self::Integer,
             float if float.is_floating() => Self::Float,
+            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
+                if item.data_type().is_floating() =>
+            {
+                Self::Floats
+            }
             _ => Self::Text,
         }
     }
@@ -52,6 +60,7 @@ impl Carrier {
             Self::Boolean => "ferrosql_boolean",
             Self::Integer => "ferrosql_integer",
             Self::Float => "ferrosql_float",
+            Self::Floats => "ferrosql_floats",
             Self::Text => "ferrosql_text",
         }
     }
@@ -63,6 +72,7 @@ impl Carrier {
             Self::Boolean => DataType::Boolean,
             Self::Integer => DataType::Int64,
             Self::Float => DataType::Float64,
+            Self::Floats => DataType::new_list(DataType::Float64, true),
             Self::Text => DataType::Utf8,
         }
     }
@@ -73,6 +83,7 @@ impl Carrier {
             parameters: vec![DataType::Int64, DataType::Int64, DataType::UInt64, DataType::Int64, DataType::Null],
             constants: 2,
             result: self.data_type(),
+            media: None,
             body: Box::new(move |state, arguments| self.carry(state, arguments)),
         }
     }
@@ -85,7 +96,7 @@ impl Carrier {
         }
         let values = table.take(&sample_ids(&scan, &arguments[2], &arguments[3])?, column, &state.blobs)?;
         Ok(match self {
-            Self::Blob => Output::Cells(values),
+            Self::Blob => Output::cells(values),
             Self::Text => Output::Values(castable_text(&values)?),
             _ => Output::Values(cast(&values, &self.data_type())?),
         })
@@ -99,6 +110,7 @@ pub(super) fn row_filter() -> Function {
         parameters: vec![DataType::Int64, DataType::UInt64, DataType::Int64],
         constants: 1,
         result: DataType::Boolean,
+        media: None,
         body: Box::new(|state, arguments| {
             let scan = scan_of(state, arguments)?;
             let ids = sample_ids(&scan, &arguments[1], &arguments[2])?;

@@ -1,12 +1,13 @@
 //! From a table function's arguments, or a quoted path, to the SQL that stands for it.
 
+use std::num::NonZeroU64;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
 use ferrosql_dataset::request::{Argument, Relation, Request};
-use ferrosql_dataset::{Dataset, Fence, Location, Result};
+use ferrosql_dataset::{Dataset, Error, Fence, Location, Result};
 
 use super::{Function, Output, text_list, texts_at};
 use crate::scan::Scan;
@@ -17,14 +18,21 @@ use crate::sql;
 /// may be a list, as a list; and the settings.
 pub const EXPAND: &str = "ferrosql_expand";
 
+/// The option that only this engine has: the most rows that a batch of the scan may hold.
+pub const BATCH_ROWS: &str = "batch_rows";
+
 pub(super) fn function() -> Function {
     Function {
         name: EXPAND,
         parameters: vec![DataType::Utf8, text_list(), text_list(), text_list(), text_list(), DataType::Null],
         constants: 0,
         result: DataType::Utf8,
+        media: None,
         body: Box::new(|state, arguments| {
-            let query = |row| Ok(expand(&request_of(arguments, row)?, &state.settings)?.0);
+            let query = |row| {
+                let (request, batch_rows) = request_of(arguments, row)?;
+                Ok(expand(&request, batch_rows, &state.settings)?.0)
+            };
             let queries = (0..arguments[0].len()).map(query).collect::<Result<Vec<_>>>()?;
             Ok(Output::Values(Arc::new(StringArray::from(queries))))
         }),
@@ -32,10 +40,10 @@ pub(super) fn function() -> Function {
 }
 
 /// The query, and the name for it where it has no alias.
-pub fn expand(request: &Request, settings: &Settings) -> Result<(String, String)> {
+pub fn expand(request: &Request, batch_rows: Option<NonZeroU64>, settings: &Settings) -> Result<(String, String)> {
     let answer = request.open(&settings.access())?;
     let query = match answer.relation {
-        Relation::Table(table) => sql::select_table(&*Scan::begin(answer.pinned, table, settings)?)?,
+        Relation::Table(table) => sql::select_table(&*Scan::begin(answer.pinned, table, batch_rows, settings)?)?,
         Relation::Listing(rows) => sql::select_rows(&rows)?,
     };
     Ok((query, answer.short_name))
@@ -51,14 +59,20 @@ pub fn names_dataset(name: &str, settings: &Settings) -> bool {
         || (Path::new(name).extension().is_none() && (name.contains('/') || is_folder()))
 }
 
-fn request_of(arguments: &[ArrayRef], row: usize) -> Result<Request> {
+fn request_of(arguments: &[ArrayRef], row: usize) -> Result<(Request, Option<NonZeroU64>)> {
     let function = arguments[0].as_string::<i32>().value(row);
     let [names, types] = [1, 2].map(|at| texts_at(&arguments[at], row).unwrap_or_default());
     let texts = arguments[3].as_list::<i32>().value(row);
-    let (mut positional, mut named) = (Vec::new(), Vec::new());
+    let (mut positional, mut named, mut batch_rows) = (Vec::new(), Vec::new(), None);
     for ((name, sql_type), text) in names.into_iter().zip(types).zip(texts.as_string::<i32>()) {
         // NULL is every option's default.
         let Some(text) = text else { continue };
+        if name == BATCH_ROWS {
+            let misuse =
+                |_| Error::argument(format_args!("{function}: {BATCH_ROWS} takes a number above 0, not {text}"));
+            batch_rows = Some(text.parse().map_err(misuse)?);
+            continue;
+        }
         let argument = match sql_type.as_str() {
             "VARCHAR" => Some(Argument::Text(text.to_owned())),
             "BOOLEAN" => Some(Argument::Flag(text == "true")),
@@ -74,5 +88,5 @@ fn request_of(arguments: &[ArrayRef], row: usize) -> Result<Request> {
             (false, Some(argument)) => named.push((name, argument)),
         }
     }
-    Request::of_call(function, &positional, named)
+    Ok((Request::of_call(function, &positional, named)?, batch_rows))
 }

@@ -2,6 +2,8 @@
 
 mod columns;
 mod expand;
+mod media;
+mod output;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
@@ -9,18 +11,13 @@ use ferrosql_dataset::Result;
 use ferrosql_dataset::blob::{cells_of_references, reference_type};
 
 pub use self::columns::{COMPLETE_BLOB, Carrier, KEEPS_ROW};
-pub use self::expand::{EXPAND, expand, names_dataset};
+pub use self::expand::{BATCH_ROWS, EXPAND, expand, names_dataset};
+pub use self::output::Output;
 use crate::state::State;
 
 pub const READ: &str = "ferrosql_read";
 
 pub type Body = Box<dyn Fn(&mut State, &[ArrayRef]) -> Result<Output> + Send + Sync>;
-
-pub enum Output {
-    Values(ArrayRef),
-    /// Blobs that the state's reader still has to fetch.
-    Cells(ArrayRef),
-}
 
 pub struct Function {
     pub name: &'static str,
@@ -29,6 +26,8 @@ pub struct Function {
     /// How many of the first arguments are the same in every row. The body gets only one row of them.
     pub constants: usize,
     pub result: DataType,
+    /// Set for those that users call themselves. The others serve our macros, and DuckDB is told that they never fail.
+    pub media: Option<&'static ferrosql_media::functions::Function>,
     pub body: Body,
 }
 
@@ -38,14 +37,16 @@ pub fn all() -> Vec<Function> {
         parameters: vec![reference_type(), DataType::Null],
         constants: 0,
         result: DataType::LargeBinary,
+        media: None,
         body: Box::new(|state, arguments| {
-            cells_of_references(&arguments[0], &state.blobs, &state.settings.access()).map(Output::Cells)
+            cells_of_references(&arguments[0], &state.blobs, &state.settings.access()).map(Output::cells)
         }),
     };
     let complete_blob = Function { name: COMPLETE_BLOB, ..Carrier::Blob.function() };
     [read, complete_blob, expand::function(), columns::row_filter()]
         .into_iter()
         .chain(Carrier::ALL.map(Carrier::function))
+        .chain(media::functions())
         .collect()
 }
 

@@ -4,17 +4,13 @@ mod v1;
 mod v2;
 mod vector;
 
-use arrow::array::{Array, AsArray, LargeBinaryArray};
-use ferrosql_dataset::blob::Cell;
+use arrow::array::{Array, ArrayRef};
 use ferrosql_dataset::{Error, Result};
 
 use self::vector::Vector;
-use crate::functions::{Function, Output};
+use crate::functions::Function;
 use crate::signals;
 use crate::state::State;
-
-/// Blobs are copied into DuckDB's vector in pieces this large, which stay in the processor's cache.
-const PIECE_BYTES: u64 = 256 << 10;
 
 /// Runs `function` on one batch.
 ///
@@ -30,40 +26,25 @@ fn call<V: Vector>(
     if rows == 0 {
         return Ok(());
     }
-    let output = Error::catching(|| {
+    let mut output = Error::catching(|| {
         let read =
             |(at, data_type)| vector::read(&argument(at)?, data_type, if at < function.constants { 1 } else { rows });
-        let arguments = function.parameters.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?;
-        let output = (function.body)(state, &arguments)?;
-        let (Output::Values(values) | Output::Cells(values)) = &output;
-        assert_eq!((values.len(), values.data_type()), (rows, &function.result), "a result that fits its vector");
-        Ok(output)
+        (function.body)(state, &function.parameters.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?)
     })?;
-    let cells = match &output {
-        Output::Values(values) => return vector::write(result, 0, values),
-        Output::Cells(cells) => cells.as_binary(),
-    };
-    let (mut start, mut held) = (0, 0);
-    while start < rows {
-        let blobs = Error::catching(|| {
+    let mut written = 0;
+    while written < rows {
+        let pieces = Error::catching(|| {
             signals::check()?;
-            // On what has been read, because a length that a damaged index claims deserves its own error.
-            state.settings.check_room(held, rows)?;
-            state.blobs.fetch(&piece(cells, start))
+            let pieces = output.next(written, state)?;
+            let fits = |piece: &ArrayRef| piece.data_type() == &function.result;
+            let count: usize = pieces.iter().map(Array::len).sum();
+            assert!(pieces.iter().all(fits) && (1..=rows - written).contains(&count), "a result that fits its vector");
+            Ok(pieces)
         })?;
-        vector::write(result, start, &blobs)?;
-        (start, held) = (start + blobs.len(), held + blobs.values().len() as u64);
+        for piece in pieces {
+            vector::write(result, written, &piece)?;
+            written += piece.len();
+        }
     }
     Ok(())
-}
-
-fn piece(cells: &LargeBinaryArray, start: usize) -> LargeBinaryArray {
-    let (mut end, mut bytes) = (start, 0u64);
-    while end < cells.len() && bytes < PIECE_BYTES {
-        if cells.is_valid(end) {
-            bytes = bytes.saturating_add(Cell::unpack(cells.value(end)).length());
-        }
-        end += 1;
-    }
-    cells.slice(start, end - start)
 }

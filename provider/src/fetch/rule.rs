@@ -16,6 +16,7 @@ use super::hoist::hoist_reads;
 use super::lift::lift_blob_functions;
 use super::routes::{Route, hides_a_filter, route};
 use super::{BlobFetchExec, Fetcher, Plan, foreign};
+use crate::portions::portion_input;
 use crate::scan::FerroloadScanExec;
 
 /// Puts each fetch as high in the plan as it can go. It must be the last rule, and changes no schema.
@@ -34,7 +35,7 @@ impl LateFetch {
 impl PhysicalOptimizerRule for LateFetch {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
         if !plan.exists(|node| Ok(node.is::<FerroloadScanExec>()))? && self.is_across_ffi {
-            return Ok(plan);
+            return plan.transform_up(portion_input).data();
         }
         let blobs = Arc::default();
         let plan = plan.transform_up(|plan| hoist_reads(plan, &blobs)).data()?;
@@ -42,7 +43,7 @@ impl PhysicalOptimizerRule for LateFetch {
         let deferrer = Deferrer { blobs, is_across_ffi: self.is_across_ffi };
         let root = deferrer.defer(plan)?;
         let cells = root.cells.clone();
-        Ok(deferrer.fetch(root, &cells).plan)
+        deferrer.fetch(root, &cells).plan.transform_up(portion_input).data()
     }
 
     fn name(&self) -> &str {

@@ -12,6 +12,7 @@ use ferrosql_dataset::{BlobReader, Result};
 use super::{Batches, Query};
 use crate::fetch::{BlobFetchExec, Fetcher};
 use crate::from_engine;
+use crate::portions::PortionExec;
 
 type Finish = Box<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
 
@@ -46,7 +47,7 @@ impl Query {
             } else if let Some(projection) = node.downcast_ref::<ProjectionExec>() {
                 let projector = projection.projection_expr().make_projector(&projection.input().schema());
                 steps.push(Step::Project(projector.map_err(from_engine)?));
-            } else {
+            } else if !node.is::<PortionExec>() {
                 break;
             }
             node = node.children()[0];

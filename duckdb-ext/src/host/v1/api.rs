@@ -104,11 +104,18 @@ impl LogicalType {
         let id = match data_type {
             DataType::Null => DUCKDB_TYPE_DUCKDB_TYPE_ANY,
             DataType::Boolean => DUCKDB_TYPE_DUCKDB_TYPE_BOOLEAN,
+            DataType::Int8 => DUCKDB_TYPE_DUCKDB_TYPE_TINYINT,
+            DataType::Int16 => DUCKDB_TYPE_DUCKDB_TYPE_SMALLINT,
+            DataType::Int32 => DUCKDB_TYPE_DUCKDB_TYPE_INTEGER,
             DataType::Int64 => DUCKDB_TYPE_DUCKDB_TYPE_BIGINT,
+            DataType::UInt8 => DUCKDB_TYPE_DUCKDB_TYPE_UTINYINT,
+            DataType::UInt16 => DUCKDB_TYPE_DUCKDB_TYPE_USMALLINT,
+            DataType::UInt32 => DUCKDB_TYPE_DUCKDB_TYPE_UINTEGER,
             DataType::UInt64 => DUCKDB_TYPE_DUCKDB_TYPE_UBIGINT,
+            DataType::Float32 => DUCKDB_TYPE_DUCKDB_TYPE_FLOAT,
             DataType::Float64 => DUCKDB_TYPE_DUCKDB_TYPE_DOUBLE,
             DataType::Utf8 => DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR,
-            DataType::LargeBinary => DUCKDB_TYPE_DUCKDB_TYPE_BLOB,
+            DataType::LargeBinary | DataType::BinaryView => DUCKDB_TYPE_DUCKDB_TYPE_BLOB,
             // SAFETY: the item's type lives until the end of the statement.
             DataType::List(item) => return Self(unsafe { duckdb_create_list_type(Self::of(item.data_type()).0) }),
             DataType::Struct(fields) => {
@@ -152,6 +159,13 @@ unsafe impl Vector for Lent {
     fn items(&self) -> Result<(Self, usize)> {
         // SAFETY: it is a list.
         Ok(unsafe { (Self(duckdb_list_vector_get_child(self.0)), duckdb_list_vector_get_size(self.0) as usize) })
+    }
+
+    fn resize_items(&self, count: usize) -> Result<()> {
+        // SAFETY: it is a list.
+        let states =
+            unsafe { [duckdb_list_vector_reserve, duckdb_list_vector_set_size].map(|call| call(self.0, count as u64)) };
+        if states == [DuckDBSuccess; 2] { Ok(()) } else { Err(refusal("it has no room for a list")) }
     }
 
     fn values_mut(&self) -> Result<*mut u8> {

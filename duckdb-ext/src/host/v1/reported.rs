@@ -26,6 +26,7 @@ impl Reported {
             parameters: vec![text_list(); settings::NAMES.len()],
             constants: 0,
             result: DataType::Boolean,
+            media: None,
             body: Box::new(move |_, arguments| {
                 let values = std::array::from_fn(|at| texts_at(&arguments[at], 0).unwrap_or_default());
                 known.lock().unwrap_or_else(PoisonError::into_inner).update(Settings::new(&values));

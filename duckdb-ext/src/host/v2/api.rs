@@ -47,6 +47,8 @@ pub(super) fn report(slot: *mut duckdb_v2_error_info_handle, work: impl FnOnce()
     // "Invalid input" and its like, from a function that is marked infallible, would invalidate the whole database.
     let code = match error.kind() {
         ErrorKind::Access => DUCKDB_V2_ERROR::DUCKDB_V2_ERROR_CONFIGURATION_PERMISSION,
+        // Only functions that may fail give this, and TRY catches it.
+        ErrorKind::Decode => DUCKDB_V2_ERROR::DUCKDB_V2_ERROR_INPUT_INVALID,
         ErrorKind::Interrupted => DUCKDB_V2_ERROR::DUCKDB_V2_ERROR_RUNTIME_INTERRUPT,
         _ => DUCKDB_V2_ERROR::DUCKDB_V2_ERROR_IO_GENERAL,
     };
@@ -111,6 +113,11 @@ unsafe impl Vector for Lent {
         let items = self.field(0)?;
         let count = duck!(duckdb_v2_vector_get_size(items.0) => _)?;
         Ok((items, count as usize))
+    }
+
+    fn resize_items(&self, count: usize) -> Result<()> {
+        let items = self.field(0)?;
+        duck!(duckdb_v2_vector_set_size(items.0, count as u64))
     }
 
     fn values_mut(&self) -> Result<*mut u8> {

@@ -105,7 +105,7 @@ pub(super) unsafe extern "C" fn replace(
         if !names_dataset(&path, &settings) {
             return Ok(());
         }
-        let (query, alias) = expand(&Request::of_path(&path), &settings)?;
+        let (query, alias) = expand(&Request::of_path(&path), None, &settings)?;
         duck!(duckdb_v2_replacement_scan_set_subquery(info, &text(&query)))?;
         duck!(duckdb_v2_replacement_scan_set_alias(info, &text(&alias)))
     });

@@ -74,7 +74,8 @@ impl Registrar {
         duck!(duckdb_v2_scalar_function_set_name(built.0, &text(function.name)))?;
         let signature = duck!(duckdb_v2_scalar_function_get_signature(built.0) => _)?;
         for (position, data_type) in function.parameters.iter().enumerate() {
-            let (name, of_type) = (format!("col{position}"), self.logical_type(data_type)?);
+            let name = function.media.map_or(format!("col{position}"), |media| media.parameters[position].0.to_owned());
+            let of_type = self.logical_type(data_type)?;
             duck!(duckdb_v2_function_signature_add_parameter(
                 signature,
                 &text(&name),
@@ -85,11 +86,14 @@ impl Registrar {
         }
         let result = self.logical_type(&function.result)?;
         duck!(duckdb_v2_function_signature_set_return_type(signature, result.0))?;
-        for (key, value) in [
-            (DUCKDB_V2_FUNCTION_PROPERTY_NULL_HANDLING, DUCKDB_V2_FUNCTION_PROPERTY_NULL_HANDLING_SPECIAL),
-            (DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY, DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY_INFALLIBLE),
-        ] {
-            duck!(duckdb_v2_scalar_function_set_property(built.0, key, value))?;
+        let set = |key, value| duck!(duckdb_v2_scalar_function_set_property(built.0, key, value));
+        set(DUCKDB_V2_FUNCTION_PROPERTY_NULL_HANDLING, DUCKDB_V2_FUNCTION_PROPERTY_NULL_HANDLING_SPECIAL)?;
+        if let Some(media) = function.media {
+            set(DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY, DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY_FALLIBLE)?;
+            let docs = duck!(duckdb_v2_scalar_function_get_docs(built.0) => _)?;
+            duck!(duckdb_v2_function_docs_set_description(docs, &text(media.description)))?;
+        } else {
+            set(DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY, DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY_INFALLIBLE)?;
         }
         if function.name == functions::COMPLETE_BLOB {
             duck!(duckdb_v2_scalar_function_set_stats_callback(built.0, Some(callbacks::never_null)))?;
