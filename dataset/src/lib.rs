@@ -26,6 +26,6 @@ pub use blob::BlobReader;
 pub use error::{Error, ErrorKind, Result};
 pub use process::PerProcess;
 pub use storage::Location;
-pub use table::{Bounds, Nulls, Rows, StoredColumn, StoredTable, Summary, Table};
+pub use table::{Bounds, Nulls, Rows, StoredColumn, StoredTable, Summary, Table, free_name, widen};
 pub use versions::{Dataset, Version};
 pub use write::{WriteOptions, Writer};

@@ -3,10 +3,12 @@
 //! [`Session`] is a ready context with DuckDB's habits. [`install`] adds the tables to a context of your own.
 
 mod error;
+mod export;
 mod fetch;
-mod folder;
+mod formats;
 mod functions;
 mod guards;
+mod import;
 mod jobs;
 mod portions;
 mod query;
@@ -23,6 +25,7 @@ use ferrosql_dataset::Access;
 pub use error::from_engine;
 pub use fetch::LateFetch;
 pub use functions::scalar_functions;
+pub use import::{FolderOptions, Imported, SourceKind};
 pub use query::{Batches, Interrupt, Query, RowPlan};
 pub use relations::Factory;
 pub use session::{Params, Session, SessionOptions};

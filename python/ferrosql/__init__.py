@@ -16,9 +16,10 @@ from ferrosql.errors import (
     StorageError,
     UnsupportedError,
 )
+from ferrosql.importing import DataWarning, read_folder, read_huggingface, read_webdataset
 from ferrosql.loader import Loader
 from ferrosql.query import Query
-from ferrosql.session import Session, read_folder, sql
+from ferrosql.session import Session, sql
 from ferrosql.stats import IoStats, io_stats
 from ferrosql.writing import write
 
@@ -26,6 +27,7 @@ __all__ = [
     "AccessError",
     "ArgumentError",
     "CorruptError",
+    "DataWarning",
     "DecodeError",
     "Error",
     "ExistsError",
@@ -43,6 +45,8 @@ __all__ = [
     "__version__",
     "io_stats",
     "read_folder",
+    "read_huggingface",
+    "read_webdataset",
     "sql",
     "write",
 ]

@@ -81,15 +81,6 @@ def sql(text: str, params: Params = None) -> Query:
     return _default_session().sql(text, params)
 
 
-def read_folder(folder: PathLike) -> Query:
-    """Lists the images under `folder`, and reads none until it is needed.
-
-    The columns are `basename` and `image`; `split`, if the top folders have names such as train and test; and `label`
-    with `label_name`, if there are class folders. Labels count from 0 in the sorted order of the class names.
-    """
-    return Query(_default_session()._native.read_folder(path_text("folder", folder)))
-
-
 def native_query(source: Source) -> _native.Query:
     """Whatever a loader or a writer was given, as a query."""
     if isinstance(source, str):

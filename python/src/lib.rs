@@ -6,6 +6,7 @@ mod bytes;
 mod capsules;
 mod errors;
 mod image;
+mod importing;
 mod loader;
 mod query;
 mod session;
@@ -28,6 +29,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("DATAFUSION_VERSION", datafusion::DATAFUSION_VERSION)?;
     module.add("MAX_PIXELS", ferrosql_media::image::MAX_PIXELS)?;
     module.add_function(wrap_pyfunction!(io_stats, module)?)?;
+    importing::add_to(module)?;
     module.add_class::<arrow_stream::Stream>()?;
     module.add_class::<capsules::DataFusionFunction>()?;
     module.add_class::<capsules::DataFusionParts>()?;

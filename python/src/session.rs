@@ -9,7 +9,7 @@ use crate::errors::{check_signals, detached};
 use crate::query::Query;
 
 #[pyclass(frozen, module = "ferrosql._native")]
-pub struct Session(provider::Session);
+pub struct Session(pub provider::Session);
 
 /// From a table of one row, with a column for each value.
 fn params_of(table: impl RecordBatchReader) -> Result<Params> {
@@ -43,10 +43,6 @@ impl Session {
 
     fn read_dataset(&self, py: Python<'_>, path: &str) -> PyResult<Query> {
         detached(py, || self.0.read_dataset(path)).map(Query)
-    }
-
-    fn read_folder(&self, py: Python<'_>, path: &str) -> PyResult<Query> {
-        detached(py, || self.0.read_folder(path)).map(Query)
     }
 
     fn read_table(&self, py: Python<'_>, source: &Bound<'_, PyAny>) -> PyResult<Query> {

@@ -1,31 +1,24 @@
-"""`fs.read_folder` over folders of images."""
+"""`fs.read_folder` over folders of media and their sidecars."""
 
+import json
+import math
+import os
+import random
+import unicodedata
 from pathlib import Path
 
 import ferroload
 import pytest
 
 import ferrosql as fs
-from support.pictures import encode, photo
 from support.queries import column, measure, rows, tuples
+from support.sources import content, make, put
 
-JPEG = encode(photo(8, 8))
-
-
-def content(name):
-    """A valid image that no other file equals."""
-    return JPEG + name.encode()
+pytestmark = pytest.mark.filterwarnings("error::ferrosql.DataWarning")
 
 
-def make(*names, root="photos"):
-    for name in names:
-        path = Path(root, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content(name))
-
-
-def read(root="photos"):
-    return list(fs.read_folder(root).rows())
+def read(root="photos", **options):
+    return list(fs.read_folder(root, **options).rows())
 
 
 def test_a_flat_folder_has_no_labels():
@@ -56,7 +49,7 @@ def test_a_class_missing_from_one_split_keeps_its_number():
     ]
 
 
-@pytest.mark.parametrize("split", ["val", "valid", "validation", "test", "dev"])
+@pytest.mark.parametrize("split", ["val", "valid", "validation", "test", "dev", "val2017"])
 def test_splits_without_classes(split):
     make("train/a.jpg", f"{split}/b.jpg")
     assert fs.read_folder("photos").schema.names == ["basename", "image", "split"]
@@ -150,3 +143,128 @@ def test_a_stray_folder_beside_splits_is_named(tmp_path):
         (tmp_path / "photos" / top / "cat" / "a.jpg").write_bytes(b"x")
     with pytest.raises(fs.ArgumentError, match="look like splits, but 'previews' does not"):
         fs.read_folder("photos")
+
+
+def test_classes_that_only_start_like_splits():
+    make("test_tube/1.jpg", "train_station/1.jpg")
+    assert [row["label_name"] for row in read()] == ["test_tube", "train_station"]
+
+
+def test_a_class_is_one_however_its_accents_are_stored():
+    make("train/café/1.jpg", f"val/{unicodedata.normalize('NFD', 'café')}/1.jpg")
+    assert [(row["label"], row["label_name"]) for row in read()] == [(0, "café")] * 2
+
+
+def test_files_of_one_stem_in_different_kinds_are_one_sample():
+    make("a.jpg", "a.WAV", "a.mp4", "b.flac", "c.webm")
+    assert fs.read_folder("photos").schema.names == ["basename", "image", "audio", "video"]
+    assert tuples(fs.read_folder("photos")) == [
+        ("a", content("a.jpg"), content("a.WAV"), content("a.mp4")),
+        ("b", None, content("b.flac"), None),
+        ("c", None, None, content("c.webm")),
+    ]
+
+
+def test_two_files_of_one_stem_and_kind_share_only_the_stem_s_sidecar():
+    make("x.jpg", "x.png", "x.wav")
+    put("x.txt", "all")
+    put("x.png.caption", "one")
+    assert [(row["basename"], row["image"] or row["audio"], row["text"], row["caption"]) for row in read()] == [
+        ("x.jpg", content("x.jpg"), "all", None),
+        ("x.png", content("x.png"), "all", "one"),
+        ("x.wav", content("x.wav"), "all", None),
+    ]
+
+
+def test_sidecars_become_columns():
+    make("a.jpg", "b.v2.jpg", "c.jpg")
+    put("a.txt", "\ufeffa cat\r\n")
+    put("b.v2.TXT", "two\nlines\n".encode("utf-16"))
+    put("a.de.txt", "eine Katze")
+    put("a.cls", "7\n")
+    put("a.npy", b"\x93NUMPY")
+    put("a.json", '{"score": 1, "box": {"x": 1}}')
+    put("b.v2.json", json.dumps({"score": 0.1 + 0.2, "box": {"y": [2]}, "ok": True}))
+    put("README.md", "no sample's")
+    table = fs.read_folder("photos").to_arrow().drop_columns("image")
+    assert table.to_pydict() == {
+        "basename": ["a", "b.v2", "c"],
+        "npy": [b"\x93NUMPY", None, None],
+        "label": [7, None, None],
+        "text": ["a cat", "two\nlines", None],
+        "de": ["eine Katze", None, None],
+        "score": [1.0, 0.1 + 0.2, None],
+        "box": [{"x": 1, "y": None}, {"x": None, "y": [2]}, None],
+        "ok": [None, True, None],
+    }
+    assert fs.read_folder("photos", sidecars=False).schema.names == ["basename", "image"]
+
+
+def test_json_as_python_writes_it():
+    make("a.jpg")
+    put("a.json", json.dumps({"nan": math.nan, "far": -math.inf, "id": 2**64 - 1, "hash": 2**127 + 1, "face": "😀"}))
+    (row,) = read()
+    assert math.isnan(row["nan"])
+    assert (row["far"], row["id"], row["hash"], row["face"]) == (-math.inf, 2**64 - 1, str(2**127 + 1), "😀")
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("a.json", b'{\n"a": 1,\n"b" 2}', "line 3 is not valid JSON"),
+        ("a.json", b"[" * 100_000, "32 levels of nesting"),
+        ("a.json", rb'{"path": "C:\data"}', "each backslash doubled"),
+        ("a.txt", b"ok\ncaf\xe9", "line 2 is not UTF-8"),
+        ("a.txt", b"x" * (9 << 20), "over 8 MiB"),
+    ],
+    ids=["syntax", "depth", "escape", "encoding", "size"],
+)
+def test_a_bad_sidecar_is_named_and_can_be_kept_raw(name, data, cause):
+    make("a.jpg")
+    put(name, data)
+    with pytest.raises(fs.ArgumentError, match=f"photos/{name}: .*{cause}.*raw"):
+        read()
+    assert read(raw=name[1:])[0][name[2:]] == data
+
+
+def test_two_sidecars_for_one_cell():
+    make("a.jpg")
+    put("a.txt", "one")
+    put("a.jpg.txt", "two")
+    with pytest.raises(fs.ArgumentError, match=r"a\.jpg\.txt and a\.txt"):
+        read()
+
+
+def test_keys_that_a_write_would_drop_get_other_names():
+    make("a.jpg")
+    put("a.json", '{"sample_id": 7, "image_len": 8, "Basename": "b"}')
+    with pytest.warns(fs.DataWarning, match="is taken"):
+        fs.write(fs.read_folder("photos"), "data")
+    assert rows("SELECT basename, sample_id_1, image_len_1, basename_1 FROM 'data'") == [("a", 7, 8, "b")]
+
+
+def test_a_name_that_is_not_utf8_matters_only_for_media():
+    make("a.jpg")
+    Path(os.fsdecode(b"photos/notes\xff.doc")).touch()
+    assert len(read()) == 1
+    Path(os.fsdecode(b"photos/b\xff.jpg")).touch()
+    with pytest.raises(fs.ArgumentError, match="not UTF-8"):
+        read()
+
+
+def test_a_folder_without_media():
+    put("notes.txt", "x")
+    with pytest.raises(fs.NotFoundError, match="no images, audio or video"):
+        read()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_media_file_comes_once(seed):
+    rng = random.Random(seed)
+    parts = (["", "k/", "k/d.e/", "l/"], ["a", "a.b", "b", "é"], [".jpg", ".PNG", ".wav", ".mp3", ".mp4"])
+    names = {"".join(map(rng.choice, parts)) for _ in range(30)}
+    make(*names)
+    found = read()
+    blobs = [row[kind] for row in found for kind in ("image", "audio", "video") if row.get(kind)]
+    assert sorted(blobs) == sorted(map(content, names))
+    assert len({row["basename"] for row in found}) == len(found)

@@ -1,4 +1,4 @@
-use arrow::array::{Int64Array, LargeBinaryArray, LargeBinaryBuilder, StringArray};
+use arrow::array::LargeBinaryArray;
 
 const MEMBER: u8 = 0;
 const FILE: u8 = 1;
@@ -78,12 +78,6 @@ pub fn cells_of_bytes(blobs: &LargeBinaryArray) -> LargeBinaryArray {
     blobs.iter().map(|blob| blob.map(|bytes| [&[INLINE], bytes].concat())).collect()
 }
 
-pub fn cells_of_paths(paths: &StringArray, lengths: &Int64Array) -> LargeBinaryArray {
-    let mut cells = LargeBinaryBuilder::new();
-    for (path, length) in paths.iter().zip(lengths) {
-        cells.append_option(
-            path.zip(length).map(|(path, length)| [&[FILE], path.as_bytes(), &length.to_be_bytes()].concat()),
-        );
-    }
-    cells.finish()
+pub fn cell_of_file(path: &str, length: u64) -> Vec<u8> {
+    [&[FILE], path.as_bytes(), &length.to_be_bytes()].concat()
 }

@@ -28,7 +28,7 @@ fn announced_size(block: &[u8]) -> Option<u64> {
     (header.cksum().ok()? == checksum && header.entry_type().is_file()).then(|| header.entry_size().ok())?
 }
 
-fn raw_name(block: &[u8]) -> Cow<'_, [u8]> {
+pub(super) fn raw_name(block: &[u8]) -> Cow<'_, [u8]> {
     let header = Header::from_byte_slice(block);
     match header.as_ustar() {
         Some(ustar) if ustar.prefix[0] != 0 => header.path_bytes(),

@@ -4,12 +4,14 @@
 //! Users see the same facts as a reference struct.
 
 mod cell;
+mod listed;
 mod member;
 mod place;
 mod reader;
 mod reference;
 
-pub use cell::{Cell, Member, cells_of_bytes, cells_of_paths};
+pub use cell::{Cell, Member, cell_of_file, cells_of_bytes};
+pub use listed::ListedTar;
 pub(crate) use member::{BLOCK, NAME_BYTES, member_is_at, name_hash};
 pub(crate) use place::{CellsBuilder, Place, PlaceSink, shard_name};
 pub use reader::{BlobReader, Scratch};

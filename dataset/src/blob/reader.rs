@@ -46,6 +46,12 @@ impl Scratch {
 }
 
 impl BlobReader {
+    /// Learns the shards that `other` knows, so that it can fetch the same cells.
+    pub fn adopt(&self, other: &Self) {
+        let known = other.shards.read().clone();
+        self.shards.write().extend(known);
+    }
+
     pub(super) fn introduce(&self, shard: Location) -> u64 {
         let key = xxh3_64(shard.to_string().as_bytes());
         if !self.shards.read().contains_key(&key) {

@@ -200,7 +200,7 @@ impl Names {
 }
 
 /// The first of `name`, `name_1`, `name_2` and so on that `is_free` accepts.
-pub(crate) fn free_name(name: &str, is_free: impl Fn(&str) -> bool) -> String {
+pub fn free_name(name: &str, is_free: impl Fn(&str) -> bool) -> String {
     let mut candidates = std::iter::once(name.to_owned()).chain((1u64..).map(|suffix| format!("{name}_{suffix}")));
     candidates.find(|candidate| is_free(candidate)).expect("the suffixes do not run out")
 }

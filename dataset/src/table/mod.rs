@@ -16,13 +16,15 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 
+pub(crate) use self::columns::STRUCTURAL_NAMES;
+pub use self::columns::free_name;
 use self::columns::{Column, Content};
-pub(crate) use self::columns::{STRUCTURAL_NAMES, free_name};
 use self::layer::Layer;
 pub use self::read::Rows;
 use self::source::{Base, Source};
 pub use self::stored::{StoredColumn, StoredTable};
 pub use self::summary::{Bounds, Nulls, Summary};
+pub use self::types::widen;
 use crate::{Dataset, Error, Result, blob};
 
 #[derive(Debug)]

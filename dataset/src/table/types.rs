@@ -10,7 +10,7 @@ use crate::Result;
 use crate::index::{IndexFile, TextKinds};
 
 /// The type that holds the values of both, if there is one.
-pub(super) fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
+pub fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
     let is_int64 = |t: &DataType| t.is_integer() && t != &DataType::UInt64;
     let is_float64 = |t: &DataType| is_int64(t) || t.is_floating();
     let prints = |t: &DataType| t.is_numeric() || t.is_string() || t == &DataType::Boolean;

@@ -16,6 +16,7 @@ use super::hoist::hoist_reads;
 use super::lift::lift_blob_functions;
 use super::routes::{Route, hides_a_filter, route};
 use super::{BlobFetchExec, Fetcher, Plan, foreign};
+use crate::import::ImportExec;
 use crate::portions::portion_input;
 use crate::scan::FerroloadScanExec;
 
@@ -79,6 +80,7 @@ impl Deferrer {
         let mut children =
             plan.children().into_iter().map(|child| self.defer(Arc::clone(child))).collect::<Result<Vec<_>>>()?;
         if let Some(fetch) = plan.downcast_ref::<BlobFetchExec>() {
+            self.blobs.adopt(&fetch.fetcher.blobs);
             children[0].cells.extend(&fetch.fetcher.columns);
             Ok(children.remove(0))
         } else if children.iter().all(|child| child.cells.is_empty()) {
@@ -109,7 +111,7 @@ impl Deferrer {
         let children: Vec<Plan> = children.into_iter().map(|child| child.plan).collect();
         // A filter would gather thousands of rows into each output batch, however large their blobs are.
         if let Some(filter) = plan.downcast_ref::<FilterExec>()
-            && children[0].exists(|below| Ok(below.is::<BlobFetchExec>()))?
+            && children[0].exists(|below| Ok(below.is::<BlobFetchExec>() || below.is::<ImportExec>()))?
         {
             plan = Arc::new(filter.with_batch_size(1)?);
         }

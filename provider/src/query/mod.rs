@@ -1,6 +1,7 @@
 //! A planned query, and the ways to run it.
 
 mod batches;
+mod head;
 mod rows;
 mod stream;
 

@@ -22,13 +22,12 @@ use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{SessionConfig, SessionContext};
-use ferrosql_dataset::{Access, Error, Location, Result, runtime};
+use ferrosql_dataset::{Access, Result, runtime};
 use parking_lot::Mutex;
 
-use crate::folder::FolderTable;
 use crate::query::{Interrupt, interruptibly, stream_table};
 use crate::relations::Request;
-use crate::{Query, from_engine};
+use crate::{Query, export, from_engine};
 
 /// Values for placeholders, by name without the `$`. Positional ones are named `1`, `2` and so on.
 pub type Params = HashMap<String, ScalarValue>;
@@ -48,7 +47,7 @@ pub struct Session {
     access: Access,
     /// Replacing a table takes two steps.
     registering: Mutex<()>,
-    interrupt: Interrupt,
+    pub(crate) interrupt: Interrupt,
 }
 
 impl Session {
@@ -58,6 +57,7 @@ impl Session {
             .with_information_schema(true);
         dialect::configure(config.options_mut());
         partitions::configure(config.options_mut());
+        export::configure(config.options_mut());
         let mut environment = RuntimeEnvBuilder::new();
         if let Some(limit) = options.memory_limit {
             environment = environment.with_memory_pool(Arc::new(FairSpillPool::new(limit)));
@@ -83,6 +83,10 @@ impl Session {
         match plan {
             LogicalPlan::Ddl(_) | LogicalPlan::Statement(_) => self
                 .query(interruptibly(self.interrupt, self.context.execute_logical_plan(plan))?.into_unoptimized_plan()),
+            LogicalPlan::Copy(copy) if let Some(file) = export::File::of(&copy, &self.context.state())? => {
+                let count = file.write(self.query(Arc::unwrap_or_clone(copy.input))?.batches()?)?;
+                self.read_batches(count.schema(), vec![count])
+            }
             LogicalPlan::Dml(_) | LogicalPlan::Copy(_) => {
                 let outcome = self.query(plan)?.batches()?;
                 let schema = outcome.schema();
@@ -96,7 +100,7 @@ impl Session {
         Query::new(Arc::new(self.context.state()), plan, self.interrupt)
     }
 
-    fn read_table(&self, kind: &str, table: Arc<dyn TableProvider>) -> Result<Query> {
+    pub(crate) fn read_table(&self, kind: &str, table: Arc<dyn TableProvider>) -> Result<Query> {
         // The optimiser takes scans of one name for the same rows.
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         let name = TableReference::bare(format!("{kind}_{}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed)));
@@ -106,12 +110,6 @@ impl Session {
 
     pub fn read_dataset(&self, path: &str) -> Result<Query> {
         self.read_table("dataset", Request::of_path(path).open(&self.access)?.provider)
-    }
-
-    pub fn read_folder(&self, path: &str) -> Result<Query> {
-        let folder =
-            Location::parse(path)?.local_path().ok_or_else(|| Error::argument("only local folders can be read"))?;
-        self.read_table("folder", Arc::new(FolderTable::list(&folder)?))
     }
 
     pub fn read_batches(&self, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Query> {

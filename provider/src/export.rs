@@ -1,0 +1,147 @@
+//! `COPY` to one Parquet or Arrow file.
+//!
+//! DataFusion's own sinks hold a million rows of blobs at once, and put what a failed query gave so far in the place
+//! of the old file. They still serve folders, partitions and the other formats.
+
+use std::fs::Permissions;
+use std::io::{BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use arrow::ipc::writer::FileWriter;
+use datafusion::config::{ConfigFileType, ConfigNonZeroUsize, ConfigOptions, MaxRowGroupBytes, TableParquetOptions};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::dml::CopyTo;
+use ferrosql_dataset::{Error, Location, Result};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use parquet::schema::types::ColumnPath;
+
+use crate::formats::widen::conformed;
+use crate::{Batches, from_engine};
+
+const ROW_GROUP_BYTES: usize = 64 << 20;
+
+/// Bounds the row groups of either sink, and keeps the order of the rows in a folder of files.
+pub(crate) fn configure(options: &mut ConfigOptions) {
+    options.execution.parquet.max_row_group_bytes = MaxRowGroupBytes::try_new(ROW_GROUP_BYTES).ok();
+    options.execution.parquet.allow_single_file_parallelism = false;
+    options.execution.minimum_parallel_output_files = ConfigNonZeroUsize::try_new(1).expect("one is not zero");
+}
+
+enum Format {
+    Parquet { options: Box<TableParquetOptions>, compresses_blobs: bool },
+    Arrow,
+}
+
+pub(crate) struct File {
+    path: PathBuf,
+    format: Format,
+}
+
+impl File {
+    /// `None` if the statement writes anything else.
+    pub fn of(copy: &CopyTo, state: &SessionState) -> Result<Option<Self>> {
+        let extension = copy.file_type.get_ext();
+        let is_one_file = copy.partition_by.is_empty() && !copy.output_url.ends_with('/');
+        if !is_one_file || !["parquet", "arrow"].contains(&extension.as_str()) {
+            return Ok(None);
+        }
+        let Some(path) = Location::parse(&copy.output_url)?.local_path() else { return Ok(None) };
+        if path.is_dir() {
+            let message = "it is a folder; name a file, or end the path with / to add a file to the folder";
+            return Err(Error::argument(message).at(path.display()));
+        }
+        let format = if extension == "parquet" {
+            let mut options = state.default_table_options();
+            options.set_config_format(ConfigFileType::PARQUET);
+            options.alter_with_string_hash_map(&copy.options).map_err(from_engine)?;
+            let compresses_blobs = copy.options.keys().any(|key| key.starts_with("format.compression"));
+            Format::Parquet { options: Box::new(options.parquet), compresses_blobs }
+        } else if let Some(key) = copy.options.keys().min() {
+            let key = key.trim_start_matches("format.");
+            return Err(Error::argument(format_args!("an Arrow file takes no options, and '{key}' was given")));
+        } else {
+            Format::Arrow
+        };
+        Ok(Some(Self { path, format }))
+    }
+
+    /// The file appears whole or not at all. The result is the row that `COPY` answers with.
+    pub fn write(&self, batches: Batches) -> Result<RecordBatch> {
+        let blame = |error: std::io::Error| Error::from(error).at(self.path.display());
+        let folder = self.path.parent().unwrap_or(Path::new("/"));
+        std::fs::create_dir_all(folder).map_err(blame)?;
+        let mut draft = tempfile::Builder::new();
+        let draft = draft.permissions(Permissions::from_mode(0o666)).tempfile_in(folder).map_err(blame)?;
+        let mut output = BufWriter::new(draft.as_file());
+        let rows = self.encode(batches, &mut output)?;
+        output.into_inner().map_err(|error| error.into_error()).and_then(|file| file.sync_all()).map_err(blame)?;
+        draft.persist(&self.path).map_err(|error| blame(error.error))?;
+        Ok(RecordBatch::try_from_iter([("count", Arc::new(UInt64Array::from(vec![rows])) as ArrayRef)])?)
+    }
+
+    fn encode(&self, batches: Batches, output: impl Write + Send) -> Result<u64> {
+        let (schema, mut rows) = (batches.schema(), 0);
+        let mut batches = batches.inspect(|batch| rows += batch.as_ref().map_or(0, |batch| batch.num_rows() as u64));
+        match &self.format {
+            Format::Parquet { options, compresses_blobs } => {
+                let properties = properties(options, &schema, *compresses_blobs)?;
+                let mut writer = ArrowWriter::try_new(output, schema, Some(properties)).map_err(|e| self.blame(e))?;
+                batches.try_for_each(|batch| writer.write(&batch?).map_err(|error| self.blame(error)))?;
+                writer.close().map_err(|error| self.blame(error))?;
+            }
+            Format::Arrow => {
+                let schema = without_dictionaries(&schema);
+                let mut writer = FileWriter::try_new(output, &schema).map_err(|error| self.blame(error))?;
+                for batch in batches {
+                    let batch = batch?;
+                    let plain = |(column, field): (_, &FieldRef)| conformed(Some(column), field, batch.num_rows());
+                    let columns = batch.columns().iter().zip(schema.fields()).map(plain).collect::<Result<_>>()?;
+                    writer.write(&RecordBatch::try_new(Arc::clone(&schema), columns)?).map_err(|e| self.blame(e))?;
+                }
+                writer.finish().map_err(|error| self.blame(error))?;
+            }
+        }
+        Ok(rows)
+    }
+
+    /// The writers wrap a failure of the disk in errors of their own.
+    fn blame(&self, error: impl std::error::Error + 'static) -> Error {
+        let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        let of_disk = causes.find_map(|cause| cause.downcast_ref::<std::io::Error>());
+        let of_disk = of_disk.map(|cause| std::io::Error::new(cause.kind(), cause.to_string()));
+        of_disk.map_or_else(|| Error::argument(&error), Error::from).at(self.path.display())
+    }
+}
+
+/// Media neither repeat nor shrink, so blobs get no dictionary, and no compression unless it was asked for.
+fn properties(options: &TableParquetOptions, schema: &SchemaRef, compresses_blobs: bool) -> Result<WriterProperties> {
+    // `ArrowWriter` stores the schema itself.
+    let options = options.clone().with_skip_arrow_metadata(true);
+    let mut properties = WriterPropertiesBuilder::try_from(&options).map_err(from_engine)?;
+    for field in schema.fields().iter().filter(|field| field.data_type() == &DataType::LargeBinary) {
+        let column = ColumnPath::new(vec![field.name().clone()]);
+        properties = properties.set_column_dictionary_enabled(column.clone(), false);
+        if !compresses_blobs {
+            properties = properties.set_column_compression(column, Compression::UNCOMPRESSED);
+        }
+    }
+    Ok(properties.build())
+}
+
+/// An Arrow file has one dictionary for a column, and a query may give each batch its own.
+fn without_dictionaries(schema: &Schema) -> SchemaRef {
+    let plain = |field: &FieldRef| match field.data_type() {
+        DataType::Dictionary(_, values) => Arc::new(field.as_ref().clone().with_data_type(values.as_ref().clone())),
+        _ => Arc::clone(field),
+    };
+    Arc::new(Schema::new_with_metadata(
+        schema.fields().iter().map(plain).collect::<Vec<_>>(),
+        schema.metadata().clone(),
+    ))
+}

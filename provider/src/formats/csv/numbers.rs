@@ -1,0 +1,86 @@
+//! Numbers in text cells. A code such as `02134` or `+4420` is no number, and nor is a list such as `1,200`.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::{Float64Array, Int64Array, StringArray};
+
+use super::types::{Doubt, Typed, all, odd_one, present};
+use crate::formats::widen::fits_float;
+
+const NO_NUMBER: &str = "is not a plain number; write it as in -1234.5, or leave it empty";
+
+/// The cell as Rust would write it.
+fn respelled(cell: &str, decimal_comma: bool) -> Option<Cow<'_, str>> {
+    // Beside decimal commas, a point may separate thousands.
+    if decimal_comma && cell.contains('.') {
+        None
+    } else if cell.contains('−') || (decimal_comma && cell.contains(',')) {
+        Some(cell.replace('−', "-").replace(',', if decimal_comma { "." } else { "," }).into())
+    } else {
+        Some(cell.into())
+    }
+}
+
+/// Whether a number would lose some of what is written.
+fn is_code(cell: &str) -> bool {
+    let has_leading_zero = matches!(cell.trim_start_matches('-').as_bytes(), [b'0', b'0'..=b'9', ..]);
+    has_leading_zero || cell.strip_prefix('+').is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+fn float(cell: &str) -> Option<f64> {
+    let is_whole = cell.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+    let is_exact = !is_whole || cell.parse().is_ok_and(fits_float);
+    // An id such as `12e345` is no infinity.
+    let overflows = |number: &f64| number.is_infinite() && cell.contains(|letter: char| letter.is_ascii_digit());
+    cell.parse().ok().filter(|number| is_exact && !overflows(number) && !is_code(cell))
+}
+
+/// What may stand between thousands, with the decimal mark that goes with it.
+const GROUPINGS: [(char, char); 4] = [(',', '.'), ('.', ','), ('\u{a0}', ','), ('\u{202f}', ',')];
+
+/// A number with `group` between its thousands, if it has any.
+fn grouped(cell: &str, (group, mark): (char, char)) -> Option<f64> {
+    let (whole, part) = cell.split_once(mark).unwrap_or((cell, ""));
+    let mut groups = whole.trim_start_matches('-').split(group);
+    let is_in_threes = (1..=3).contains(&groups.next()?.len()) && groups.all(|group| group.len() == 3);
+    let point = if part.is_empty() { "" } else { "." };
+    is_in_threes.then(|| float(&format!("{}{point}{part}", whole.replace(group, ""))))?
+}
+
+/// Such numbers, if one of them settles which mark is which by having both.
+fn all_grouped(cells: &StringArray) -> Option<Float64Array> {
+    GROUPINGS.into_iter().find_map(|marks| {
+        let numbers = all(cells, |cell| grouped(cell, marks))?;
+        present(cells).any(|(_, cell)| cell.contains(marks.0) && cell.contains(marks.1)).then_some(numbers)
+    })
+}
+
+pub(super) fn convert(cells: &StringArray, decimal_comma: bool) -> Typed {
+    let integer = |cell: &str| respelled(cell, false).filter(|cell| !is_code(cell))?.parse::<i64>().ok();
+    if let Some(integers) = all::<Int64Array, _>(cells, integer) {
+        return Ok(Arc::new(integers));
+    }
+    if let Some(floats) = all(cells, |cell| float(&respelled(cell, decimal_comma)?)).or_else(|| all_grouped(cells)) {
+        return Ok(Arc::new(floats));
+    }
+    let loosely = |cell: &str| respelled(cell, decimal_comma)?.parse::<f64>().ok();
+    Err(odd_one(cells, loosely, NO_NUMBER).or_else(|| {
+        let is_figure = |cell: &str| {
+            cell.contains(char::is_numeric)
+                && cell.chars().all(|letter| letter.is_numeric() || ",.'()-−\u{a0}\u{202f}".contains(letter))
+                && !cell.trim_matches('-').contains('-')
+        };
+        let (row, _) = present(cells).find(|(_, cell)| loosely(cell).is_none())?;
+        present(cells).all(|(_, cell)| is_figure(cell)).then_some(Doubt { row, why: NO_NUMBER })
+    }))
+}
+
+/// Whether these are numbers with a comma that cannot be one between thousands.
+pub(super) fn has_decimal_commas(cells: &StringArray) -> bool {
+    let is_decimal = |(_, cell): (_, &str)| {
+        cell.split_once(',').is_some_and(|(whole, part)| part.len() != 3 || whole.trim_start_matches('-') == "0")
+    };
+    present(cells).all(|(_, cell)| respelled(cell, true).is_some_and(|cell| float(&cell).is_some()))
+        && present(cells).any(is_decimal)
+}

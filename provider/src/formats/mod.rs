@@ -1,0 +1,22 @@
+//! Tables in CSV, JSON Lines and Parquet files, read without loss. Nothing here knows of media or of folders.
+
+pub(crate) mod csv;
+pub(crate) mod json;
+pub(crate) mod names;
+pub(crate) mod parquet;
+pub(crate) mod text;
+pub(crate) mod widen;
+
+use arrow::array::RecordBatch;
+
+/// The most fields of a record or an object that become columns. More are data, such as a map from ids to values.
+pub(crate) const MAX_COLUMNS: usize = 1000;
+
+/// The rows of a text file. A column without any value has the null type, so that it widens to any other.
+pub(crate) struct Parsed {
+    pub rows: RecordBatch,
+    /// The line on which each row starts.
+    pub lines: Vec<usize>,
+    /// What was read one way and could have meant another. Each starts with its line.
+    pub warnings: Vec<String>,
+}

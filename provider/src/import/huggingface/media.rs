@@ -1,0 +1,65 @@
+//! Image, Audio and Video columns, which are structs of `bytes` and `path`.
+
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryBuilder, StringArray, new_null_array};
+use arrow::compute::{cast, is_null, nullif};
+use arrow::datatypes::DataType;
+use ferrosql_dataset::{Error, ErrorKind, Result};
+
+use crate::formats::text::quoted;
+use crate::import::kind::{Kind, stem_and_extension};
+
+pub(super) fn is_media(data_type: &DataType) -> bool {
+    let DataType::Struct(fields) = data_type else { return false };
+    let has = |name, is_right: fn(&DataType) -> bool| {
+        fields.find(name).is_some_and(|(_, field)| field.data_type().is_null() || is_right(field.data_type()))
+    };
+    fields.len() == 2 && has("bytes", DataType::is_binary) && has("path", DataType::is_string)
+}
+
+fn child(media: &ArrayRef, name: &str, data_type: &DataType) -> Result<ArrayRef> {
+    let Some(values) = media.as_struct_opt().and_then(|media| media.column_by_name(name)) else {
+        return Ok(new_null_array(data_type, media.len()));
+    };
+    Ok(nullif(&cast(values, data_type)?, &is_null(media)?)?)
+}
+
+pub(super) fn paths(media: &ArrayRef) -> Result<ArrayRef> {
+    child(media, "path", &DataType::Utf8)
+}
+
+pub(super) fn basenames(media: &ArrayRef) -> Result<ArrayRef> {
+    let paths = paths(media)?;
+    let stems = paths.as_string::<i32>().iter().map(|path| Some(stem_and_extension(path?).0));
+    Ok(Arc::new(stems.map(|stem| stem.filter(|stem| !stem.is_empty())).collect::<StringArray>()))
+}
+
+/// Where a row has a path and no bytes, they are read from that file, below `folder`.
+pub(super) fn blobs(media: &ArrayRef, folder: &Path) -> Result<ArrayRef> {
+    let (bytes, paths) = (child(media, "bytes", &DataType::LargeBinary)?, paths(media)?);
+    let rows = || bytes.as_binary::<i64>().iter().zip(paths.as_string::<i32>());
+    if !rows().any(|row| matches!(row, (None, Some(_)))) {
+        return Ok(bytes);
+    }
+    let mut blobs = LargeBinaryBuilder::new();
+    for row in rows() {
+        match row {
+            (None, Some(path)) => blobs.append_value(read_below(folder, path).map_err(|error| error.at(quoted(path)))?),
+            (bytes, _) => blobs.append_option(bytes),
+        }
+    }
+    Ok(Arc::new(blobs.finish()))
+}
+
+/// A downloaded table must not make us read the user's other files.
+fn read_below(folder: &Path, path: &str) -> Result<Vec<u8>> {
+    let descends = Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    if !descends || path.contains("://") || !Kind::of_path(path).is_media() {
+        let message = "the row has no bytes, and only media files below the table's own folder are read";
+        return Err(Error::new(ErrorKind::Access, message));
+    }
+    let path = folder.join(path);
+    if path.metadata()?.is_file() { Ok(std::fs::read(path)?) } else { Err(Error::argument("it is not a regular file")) }
+}

@@ -1,0 +1,134 @@
+//! The Parquet files of a Hugging Face dataset as one table.
+
+mod classes;
+mod media;
+mod read;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use ferrosql_dataset::Result;
+
+use self::classes::Classes;
+use super::paths::{self, Wanted};
+use super::splits;
+use super::table::{Emit, Source};
+use super::work::Stop;
+use crate::formats::names::Names;
+use crate::formats::parquet;
+use crate::formats::widen::{settled, united};
+
+pub(super) const PARQUET_FILES: Wanted = Wanted { what: "Parquet files", endings: &[".parquet"] };
+
+struct Shard {
+    path: String,
+    rows: usize,
+    split: Option<String>,
+    /// For each ClassLabel column, the table's number for each of the file's.
+    classes: HashMap<String, Arc<[i64]>>,
+}
+
+/// What a column is made from. Each but the split names a column of the files.
+enum Content {
+    Basename(String),
+    Path(String),
+    Blob(String),
+    Class(String),
+    ClassName(String),
+    Value(String),
+    Split,
+}
+
+impl Content {
+    fn stored(&self) -> Option<&String> {
+        use Content::*;
+        match self {
+            Basename(name) | Path(name) | Blob(name) | Class(name) | ClassName(name) | Value(name) => Some(name),
+            Split => None,
+        }
+    }
+}
+
+pub(super) struct HuggingFace {
+    shards: Vec<Shard>,
+    classes: HashMap<String, Classes>,
+    schema: SchemaRef,
+    contents: Vec<Content>,
+}
+
+/// Reads every footer.
+pub(super) fn survey(patterns: &[String], stop: &Stop) -> Result<HuggingFace> {
+    let (mut shards, mut stored) = (Vec::<Shard>::new(), Fields::empty());
+    let mut classes: HashMap<String, Classes> = HashMap::new();
+    for path in paths::expand(patterns, PARQUET_FILES, stop)? {
+        stop.check()?;
+        let file = parquet::open(Path::new(&path)).map_err(|error| error.at(&path))?;
+        stored = united(&stored, file.schema().fields()).map_err(|error| error.at(&path))?;
+        let mut own = HashMap::new();
+        for (column, names) in classes::declared(file.schema()).map_err(|error| error.at(&path))? {
+            let numbers = classes.entry(column.clone()).or_default().add(names);
+            // Thousands of files have one list of thousands of classes.
+            let same = shards.last().and_then(|last| last.classes.get(&column)).filter(|last| last[..] == numbers);
+            own.insert(column, same.cloned().unwrap_or_else(|| numbers.into()));
+        }
+        let rows = file.metadata().file_metadata().num_rows() as usize;
+        shards.push(Shard { split: splits::of_shard(&path), path, rows, classes: own });
+    }
+    let (fields, contents) = columns(&stored, &classes, shards.iter().any(|shard| shard.split.is_some()));
+    Ok(HuggingFace { shards, classes, schema: Arc::new(Schema::new(fields)), contents })
+}
+
+/// The files' own columns keep their names, and those that are added make way.
+fn columns(stored: &Fields, classes: &HashMap<String, Classes>, has_splits: bool) -> (Vec<Field>, Vec<Content>) {
+    let is_blob = |field: &Field| media::is_media(field.data_type()) || field.data_type().is_binary();
+    let mut names = Names::for_import();
+    let of_blobs: Vec<Option<String>> =
+        stored.iter().map(|field| is_blob(field).then(|| names.take_for_blob(field.name()))).collect();
+    let own: Vec<String> = of_blobs
+        .into_iter()
+        .zip(stored)
+        .map(|(name, field)| name.unwrap_or_else(|| names.take(field.name())))
+        .collect();
+
+    let mut columns: Vec<(Field, Content)> = Vec::new();
+    let column = |name: String, data_type, content| (Field::new(name, data_type, true), content);
+    for (field, name) in stored.iter().zip(own) {
+        let source = || field.name().clone();
+        let of_classes =
+            |of_one| Classes::data_type(field.data_type(), of_one).filter(|_| classes.contains_key(field.name()));
+        if media::is_media(field.data_type()) {
+            let path = format!("{name}_path");
+            columns.push(column(name, DataType::LargeBinary, Content::Blob(source())));
+            if names.is_free("basename") {
+                columns.insert(0, column(names.take("basename"), DataType::Utf8, Content::Basename(source())));
+            } else {
+                columns.push(column(names.take(&path), DataType::Utf8, Content::Path(source())));
+            }
+        } else if let Some((numbers, words)) = of_classes(DataType::Int64).zip(of_classes(DataType::Utf8)) {
+            let words = column(names.take(&format!("{name}_name")), words, Content::ClassName(source()));
+            columns.extend([column(name, numbers, Content::Class(source())), words]);
+        } else if is_blob(field) {
+            columns.push(column(name, DataType::LargeBinary, Content::Value(source())));
+        } else {
+            columns.push((settled(field).with_name(name), Content::Value(source())));
+        }
+    }
+    columns.extend(has_splits.then(|| column(names.take("split"), DataType::Utf8, Content::Split)));
+    columns.into_iter().unzip()
+}
+
+impl Source for HuggingFace {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn rows(&self) -> usize {
+        self.shards.iter().map(|shard| shard.rows).sum()
+    }
+
+    fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {
+        self.shards.iter().try_for_each(|shard| self.read(shard, columns, emit).map_err(|error| error.at(&shard.path)))
+    }
+}

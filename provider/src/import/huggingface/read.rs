@@ -1,0 +1,76 @@
+//! One Parquet file's rows, in the columns of the whole table and in batches of a few megabytes.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
+use ferrosql_dataset::{Error, Result};
+use parquet::arrow::ProjectionMask;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+
+use super::{Content, HuggingFace, Shard, media};
+use crate::formats::parquet::open;
+use crate::formats::widen::conformed;
+use crate::import::table::{BATCH_BYTES, BATCH_ROWS, Emit};
+
+/// A footer gives only the average size of a row, and repeated blobs count in it once.
+const BLOB_BATCH_ROWS: usize = 128;
+
+impl HuggingFace {
+    pub(super) fn read(&self, shard: &Shard, columns: &[usize], emit: Emit<'_>) -> Result<()> {
+        let file = open(Path::new(&shard.path))?;
+        if file.metadata().file_metadata().num_rows() as usize != shard.rows {
+            return Err(Error::corrupt("it has changed since it was first read; call read_huggingface again"));
+        }
+        // A name needs only the `path` of its struct.
+        let is_needed = |leaf: &[String]| {
+            columns.iter().any(|&column| match &self.contents[column] {
+                Content::Basename(stored) | Content::Path(stored) => leaf == [stored.as_str(), "path"],
+                other => other.stored() == Some(&leaf[0]),
+            })
+        };
+        let all = file.parquet_schema().columns().iter().enumerate();
+        let leaves: Vec<usize> = all.filter(|(_, leaf)| is_needed(leaf.path().parts())).map(|(at, _)| at).collect();
+        let has_blobs = columns.iter().any(|&column| self.schema.field(column).data_type().is_binary());
+        let batch_rows =
+            rows_in_a_batch(file.metadata(), &leaves).min(if has_blobs { BLOB_BATCH_ROWS } else { BATCH_ROWS });
+        let mask = ProjectionMask::leaves(file.parquet_schema(), leaves);
+        for batch in file.with_projection(mask).with_batch_size(batch_rows).build()? {
+            let batch = batch?;
+            let arrays = columns.iter().map(|&column| self.array(shard, column, &batch)).collect::<Result<_>>()?;
+            emit(arrays, batch.num_rows())?;
+        }
+        Ok(())
+    }
+
+    fn array(&self, shard: &Shard, column: usize, batch: &RecordBatch) -> Result<ArrayRef> {
+        let (field, content, rows) = (self.schema.field(column), &self.contents[column], batch.num_rows());
+        let Some(name) = content.stored() else {
+            return Ok(Arc::new(StringArray::from(vec![shard.split.as_deref(); rows])));
+        };
+        let Some(stored) = batch.column_by_name(name).filter(|stored| !stored.data_type().is_null()) else {
+            return Ok(new_null_array(field.data_type(), rows));
+        };
+        let classes =
+            |as_names| self.classes[name].column(stored, shard.classes.get(name).map(|own| &own[..]), as_names);
+        let values = match content {
+            Content::Basename(_) => media::basenames(stored),
+            Content::Path(_) => media::paths(stored),
+            Content::Blob(_) => media::blobs(stored, Path::new(&shard.path).parent().unwrap_or(Path::new("/"))),
+            Content::Class(_) => classes(false),
+            Content::ClassName(_) => classes(true),
+            Content::Value(_) | Content::Split => return conformed(Some(stored), field, rows),
+        };
+        values.map_err(|error| error.at(format_args!("column '{name}'")))
+    }
+}
+
+fn rows_in_a_batch(file: &ParquetMetaData, leaves: &[usize]) -> usize {
+    let row_bytes = |group: &RowGroupMetaData| {
+        let sizes = leaves.iter().map(|&leaf| group.column(leaf));
+        let bytes =
+            sizes.map(|chunk| chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0)));
+        bytes.fold(0, i64::saturating_add) / group.num_rows().max(1)
+    };
+    (BATCH_BYTES / file.row_groups().iter().map(row_bytes).fold(1, i64::max) as usize).max(1)
+}

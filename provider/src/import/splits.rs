@@ -1,0 +1,25 @@
+//! The names of splits, in folders and files.
+
+use super::kind::folder_and_name;
+
+const SPLITS: [&str; 9] = ["train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"];
+
+/// `train` and `val2017` are; `train_station` is not.
+pub(super) fn is_split(name: &str) -> bool {
+    let word = name.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end_matches(['_', '-']);
+    SPLITS.iter().any(|split| word.eq_ignore_ascii_case(split))
+}
+
+/// From a word of a shard's name, from its folder, or from a name such as `extra-00000-of-00004`.
+pub(super) fn of_shard(path: &str) -> Option<String> {
+    let (folder, name) = folder_and_name(path);
+    let counted = match name.rsplitn(4, '-').collect::<Vec<_>>()[..] {
+        [_, "of", _, split] if !["data", "part", "shard"].contains(&split) => Some(split),
+        _ => None,
+    };
+    let word = || name.split(['-', '_', '.']).find(|word| is_split(word));
+    let of_folder = Some(folder_and_name(folder).1.trim_start_matches("partial-")).filter(|name| is_split(name));
+    // `test.clean` and `test.other` are two splits.
+    let whole = counted.filter(|split| split.split(['-', '_', '.']).next().is_some_and(is_split));
+    whole.or_else(word).or(of_folder).or(counted).map(str::to_lowercase)
+}

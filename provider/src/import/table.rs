@@ -1,0 +1,150 @@
+//! Any importer as a table. Its rows come in one ordered stream, from a thread that reads ahead by a few batches.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use ferrosql_dataset::{BlobReader, Error, ErrorKind, runtime};
+
+use crate::error::to_engine;
+use crate::fetch::{BlobFetchExec, Fetcher};
+
+/// A batch ends at whichever it reaches first.
+pub(super) const BATCH_ROWS: usize = 8192;
+pub(super) const BATCH_BYTES: usize = 4 << 20;
+
+/// Takes the columns of a batch and its number of rows. It fails once the query has ended.
+pub(super) type Emit<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> ferrosql_dataset::Result<()>;
+
+pub(super) trait Source: Send + Sync + 'static {
+    fn schema(&self) -> SchemaRef;
+
+    fn rows(&self) -> usize;
+
+    /// Whether `scan` gives this column as cells.
+    fn has_cells(&self, _column: usize) -> bool {
+        false
+    }
+
+    /// A reader that can fetch those cells.
+    fn blobs(&self) -> BlobReader {
+        BlobReader::default()
+    }
+
+    fn scan(&self, columns: &[usize], emit: Emit<'_>) -> ferrosql_dataset::Result<()>;
+}
+
+#[derive(Clone)]
+pub(super) struct ImportTable {
+    pub kind: &'static str,
+    pub source: Arc<dyn Source>,
+}
+
+impl fmt::Debug for ImportTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kind)
+    }
+}
+
+#[async_trait]
+impl TableProvider for ImportTable {
+    fn schema(&self) -> SchemaRef {
+        self.source.schema()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let columns = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
+        let cells: Vec<usize> = (0..columns.len()).filter(|&at| self.source.has_cells(columns[at])).collect();
+        let properties = Arc::new(PlanProperties::new(
+            EquivalenceProperties::new(Arc::new(self.schema().project(&columns)?)),
+            Partitioning::UnknownPartitioning(1),
+            EmissionType::Incremental,
+            Boundedness::Bounded,
+        ));
+        let scan = Arc::new(ImportExec { table: self.clone(), columns, properties });
+        if cells.is_empty() {
+            return Ok(scan);
+        }
+        Ok(Arc::new(BlobFetchExec::new(scan, Fetcher { columns: cells, blobs: Arc::new(self.source.blobs()) })))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct ImportExec {
+    table: ImportTable,
+    columns: Vec<usize>,
+    properties: Arc<PlanProperties>,
+}
+
+impl DisplayAs for ImportExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<String> = self.schema().fields().iter().map(|field| field.name().clone()).collect();
+        write!(f, "ImportExec: source={}, columns=[{}]", self.table.kind, names.join(", "))
+    }
+}
+
+impl ExecutionPlan for ImportExec {
+    fn name(&self) -> &str {
+        "ImportExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn partition_statistics(&self, _: Option<usize>) -> Result<Arc<Statistics>> {
+        Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(Precision::Exact(self.table.source.rows()))))
+    }
+
+    fn execute(&self, _: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let (source, columns, schema) = (Arc::clone(&self.table.source), self.columns.clone(), self.schema());
+        let mut stream = RecordBatchReceiverStreamBuilder::new(self.schema(), 1);
+        let sender = stream.tx();
+        let mut emit = move |arrays, rows| {
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            let batch = RecordBatch::try_new_with_options(Arc::clone(&schema), arrays, &options)?;
+            sender.blocking_send(Ok(batch)).map_err(|_| Error::new(ErrorKind::Interrupted, "the query has ended"))
+        };
+        let scan = move || Error::catching(|| source.scan(&columns, &mut emit)).map_err(to_engine);
+        stream.spawn_blocking_on(scan, runtime::handle());
+        Ok(stream.build())
+    }
+}

@@ -1,0 +1,116 @@
+//! A tar's bytes, from a plain or a compressed file. The first bytes tell which, whatever the name.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::time::SystemTime;
+
+use ferrosql_dataset::{Error, ErrorKind, Result};
+use flate2::bufread::MultiGzDecoder;
+
+use crate::import::work::Stop;
+
+/// A compressed tar may unpack to this many times its size, plus the allowance. One of tiny members needs about 100.
+const MAX_RATIO: u64 = 250;
+const ALLOWANCE_BYTES: u64 = 64 << 20;
+/// Several small members come in one read, and little of a large one is read for nothing.
+const PLAIN_BUFFER_BYTES: usize = 16 << 10;
+const UNPACKED_BUFFER_BYTES: usize = 256 << 10;
+
+/// A file's size and the time of its last change.
+pub(super) type Stamp = (u64, SystemTime);
+
+enum Bytes {
+    Plain(BufReader<File>),
+    Unpacked(BufReader<Box<dyn Read>>),
+}
+
+pub(super) struct Input {
+    bytes: Bytes,
+    position: u64,
+    pub stamp: Stamp,
+    stop: Stop,
+}
+
+impl Input {
+    pub fn open(path: &str, stop: Stop) -> Result<Self> {
+        // Opening a pipe would wait for a writer, and a tar is read more than once.
+        let about = std::fs::metadata(path)?;
+        if !about.is_file() {
+            return Err(Error::argument("it is not a regular file"));
+        }
+        let mut file = BufReader::with_capacity(PLAIN_BUFFER_BYTES, File::open(path)?);
+        let unpacked =
+            |decoder: Box<dyn Read>| Bytes::Unpacked(BufReader::with_capacity(UNPACKED_BUFFER_BYTES, decoder));
+        let bytes = match file.fill_buf()? {
+            [0x1f, 0x8b, ..] => unpacked(Box::new(MultiGzDecoder::new(file))),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => unpacked(Box::new(zstd::Decoder::with_buffer(file)?)),
+            _ => Bytes::Plain(file),
+        };
+        Ok(Self { bytes, position: 0, stamp: (about.len(), about.modified()?), stop })
+    }
+
+    pub fn is_plain(&self) -> bool {
+        matches!(self.bytes, Bytes::Plain(_))
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub fn truncated(&self) -> Error {
+        let end = if self.is_plain() { self.stamp.0 } else { self.position };
+        Error::corrupt(format_args!("it is truncated: it ends at byte {end}, inside a member"))
+    }
+
+    /// Refuses a place that the file cannot or may not reach, before anything is read or allocated for it.
+    fn check_reach(&self, position: u64) -> Result<()> {
+        if self.is_plain() && position > self.stamp.0 {
+            Err(self.truncated())
+        } else if position > ALLOWANCE_BYTES.saturating_add(self.stamp.0.saturating_mul(MAX_RATIO)) {
+            let message = format!("it unpacks to over {MAX_RATIO} times its size; if you trust it, unpack it first");
+            Err(Error::new(ErrorKind::Unsupported, message))
+        } else {
+            self.stop.check()
+        }
+    }
+
+    /// Only a plain file can go back.
+    pub fn advance_to(&mut self, position: u64) -> Result<()> {
+        self.check_reach(position)?;
+        if let Bytes::Plain(file) = &mut self.bytes {
+            file.seek_relative(position as i64 - self.position as i64)?;
+            self.position = position;
+        } else if position > self.position {
+            let distance = position - self.position;
+            io::copy(&mut self.by_ref().take(distance), &mut io::sink())?;
+        }
+        if self.position == position { Ok(()) } else { Err(self.truncated()) }
+    }
+
+    /// The next `size` bytes, to be read as the caller likes.
+    pub fn member(&mut self, size: u64) -> Result<impl Read + '_> {
+        self.check_reach(self.position.saturating_add(size))?;
+        Ok(self.take(size))
+    }
+
+    pub fn read_bytes(&mut self, size: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(size as usize);
+        self.member(size)?.read_to_end(&mut bytes)?;
+        if bytes.len() as u64 == size { Ok(bytes) } else { Err(self.truncated()) }
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = match &mut self.bytes {
+            Bytes::Plain(file) => file.read(buffer)?,
+            // Under a kind of its own, an early end is not taken for the end of the tar.
+            Bytes::Unpacked(stream) => stream.read(buffer).map_err(|error| match error.raw_os_error() {
+                Some(_) => error,
+                None => io::Error::other(Error::corrupt(format_args!("it is truncated or damaged: {error}"))),
+            })?,
+        };
+        self.position += count as u64;
+        Ok(count)
+    }
+}

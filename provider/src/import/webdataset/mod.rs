@@ -1,0 +1,170 @@
+//! WebDataset tars as a table. The blobs of a plain tar are cells, so they are fetched late and can be linked.
+
+mod archive;
+mod input;
+mod samples;
+mod survey;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, StringArray, StringBuilder};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use ferrosql_dataset::blob::{ListedTar, cells_of_bytes};
+use ferrosql_dataset::{BlobReader, Error, Location, Result};
+
+use self::samples::Samples;
+use self::survey::{Shard, Survey, is_ignored};
+use super::fields::{Fields, Part, Value};
+use super::kind::folder_and_name;
+use super::layout::Layout;
+use super::paths::{self, Wanted};
+use super::table::{BATCH_BYTES, BATCH_ROWS, Emit, Source};
+use super::tally::Tally;
+use super::{splits, work};
+use crate::formats::names::Names;
+use crate::jobs::Job;
+use crate::query::Interrupt;
+
+pub(super) const TARS: Wanted = Wanted { what: "tar files", endings: &[".tar", ".tgz", ".tar.gz", ".tar.zst"] };
+
+/// A member's key ends at the first dot of its last part. `None` if it belongs to no sample.
+fn key_and_field(name: &str) -> Option<(&str, &str)> {
+    let name = name.trim_start_matches("./");
+    let (_, field) = folder_and_name(name).1.split_once('.').filter(|(_, field)| !field.is_empty())?;
+    (!is_ignored(name)).then(|| (&name[..name.len() - field.len() - 1], field))
+}
+
+fn changed() -> Error {
+    Error::corrupt("it has changed since it was first read; call read_webdataset again")
+}
+
+/// Its columns are `basename`, those of the layout, and `split` if the shards are of several.
+pub(super) struct WebDataset {
+    /// Each with the means to make its cells, if it is plain.
+    shards: Vec<(Shard, Option<ListedTar>)>,
+    known: BlobReader,
+    layout: Layout,
+    schema: SchemaRef,
+}
+
+pub(super) fn survey(patterns: &[String], raw: &[String], interrupt: Interrupt) -> Result<(WebDataset, Vec<String>)> {
+    let patterns = patterns.to_vec();
+    let paths = work::one(interrupt, move |stop| paths::expand(&patterns, TARS, stop))?;
+    let job = |path: String| {
+        let (bytes, fields) =
+            (survey::memory_for(std::fs::metadata(&path).map_or(0, |tar| tar.len())), Fields::new(raw));
+        Job {
+            bytes,
+            work: move |stop: &work::Stop| survey::survey(&path, fields, stop).map_err(|error| error.at(&path)),
+        }
+    };
+    let (known, top) = (BlobReader::default(), Location::parse("/")?);
+    let (mut shards, mut all_fields) = (Vec::new(), Fields::new(raw));
+    let (mut unclosed, mut all_strays) = (Tally::default(), Tally::default());
+    work::all(interrupt, paths.into_iter().map(job).collect(), |Survey { shard, fields, strays, is_closed }| {
+        all_fields.merge(fields).map_err(|error| error.at(&shard.path))?;
+        unclosed.add(usize::from(!is_closed), || shard.path.clone());
+        all_strays.merge(strays);
+        let listed = shard.is_plain.then(|| top.resolve(&shard.path)).transpose()?;
+        shards.push((shard, listed.map(|tar| ListedTar::new(&known, tar))));
+        Ok(())
+    })?;
+
+    let warnings = [
+        all_strays.told("members with no extension are left out"),
+        unclosed.told("tars that lack their end mark may have been cut short"),
+    ];
+    let layout = Layout::new(all_fields);
+    let splits: HashSet<_> = shards.iter().map(|(shard, _)| splits::of_shard(&shard.path)).collect();
+    let schema = schema(&layout, splits.len() > 1 && !splits.contains(&None));
+    Ok((WebDataset { shards, known, layout, schema }, warnings.into_iter().flatten().collect()))
+}
+
+fn schema(layout: &Layout, has_splits: bool) -> SchemaRef {
+    let mut names = Names::for_import();
+    let mut fields = vec![Field::new(names.take("basename"), DataType::Utf8, false)];
+    for column in &layout.columns {
+        let wanted = column.field.name();
+        let name = if column.is_blob() { names.take_for_blob(wanted) } else { names.take(wanted) };
+        fields.push(column.field.clone().with_name(name));
+    }
+    fields.extend(has_splits.then(|| Field::new(names.take("split"), DataType::Utf8, true)));
+    Arc::new(Schema::new(fields))
+}
+
+impl WebDataset {
+    /// The position in the layout of a column of the table.
+    fn in_layout(&self, column: usize) -> Option<usize> {
+        column.checked_sub(1).filter(|&position| position < self.layout.columns.len())
+    }
+
+    fn arrays(&self, shard: &Shard, columns: &[usize], keys: StringArray, rows: &[Vec<Part>]) -> Result<Vec<ArrayRef>> {
+        let mut of_fields = self.layout.arrays(columns.iter().filter_map(|&at| self.in_layout(at)), rows)?.into_iter();
+        let array = |&column: &usize| -> ArrayRef {
+            match self.in_layout(column).and_then(|_| of_fields.next()) {
+                Some(bytes) if self.has_cells(column) && !shard.is_plain => Arc::new(cells_of_bytes(bytes.as_binary())),
+                Some(values) => values,
+                None if column == 0 => Arc::new(keys.clone()),
+                None => Arc::new(StringArray::from(vec![splits::of_shard(&shard.path).as_deref(); rows.len()])),
+            }
+        };
+        Ok(columns.iter().map(array).collect())
+    }
+
+    fn scan_shard(&self, samples: &Samples<'_>, columns: &[usize], emit: Emit<'_>) -> Result<()> {
+        let (mut keys, mut rows, mut bytes) = (StringBuilder::new(), Vec::new(), 0);
+        let mut flush = |keys: &mut StringBuilder, rows: Vec<Vec<Part>>| {
+            let (arrays, count) = (self.arrays(samples.shard, columns, keys.finish(), &rows)?, rows.len());
+            drop(rows);
+            emit(arrays, count)
+        };
+        samples.read(&mut |key, parts| {
+            let size = |part: &Part| match &part.value {
+                Value::Blob(bytes) => bytes.len(),
+                Value::Text(text) => text.len(),
+            };
+            bytes += key.len() + parts.iter().map(size).sum::<usize>();
+            keys.append_value(key);
+            rows.push(parts);
+            if rows.len() < BATCH_ROWS && bytes < BATCH_BYTES {
+                return Ok(());
+            }
+            bytes = 0;
+            flush(&mut keys, std::mem::take(&mut rows))
+        })?;
+        if rows.is_empty() { Ok(()) } else { flush(&mut keys, rows) }
+    }
+}
+
+impl Source for WebDataset {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn rows(&self) -> usize {
+        self.shards.iter().map(|(shard, _)| shard.samples).sum()
+    }
+
+    fn has_cells(&self, column: usize) -> bool {
+        self.schema.field(column).data_type() == &DataType::LargeBinary
+            && self.shards.iter().any(|(shard, _)| shard.is_plain)
+    }
+
+    fn blobs(&self) -> BlobReader {
+        let reader = BlobReader::default();
+        reader.adopt(&self.known);
+        reader
+    }
+
+    fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {
+        let (fields, mut needed) = (&self.layout.fields, vec![false; self.layout.fields.known.len()]);
+        for position in columns.iter().filter_map(|&column| self.in_layout(column)) {
+            self.layout.columns[position].sources.iter().for_each(|&field| needed[field] = true);
+        }
+        self.shards.iter().try_for_each(|(shard, listed)| {
+            let samples = Samples { shard, listed: *listed, fields, needed: &needed };
+            self.scan_shard(&samples, columns, emit).map_err(|error| error.at(&shard.path))
+        })
+    }
+}

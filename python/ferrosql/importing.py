@@ -1,0 +1,83 @@
+"""Media folders, WebDataset tars and Hugging Face Parquet, as queries."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from typing import Literal
+
+from ferrosql import _native
+from ferrosql._checks import PathLike, flag, one_of, path_text, path_texts
+from ferrosql.errors import ArgumentError
+from ferrosql.query import Query
+from ferrosql.session import _default_session
+
+
+class DataWarning(UserWarning):
+    """An input was read, but perhaps not as its author meant. The message names the place and the cause."""
+
+
+def read_folder(
+    folder: PathLike,
+    *,
+    metadata: bool = True,
+    sidecars: bool = True,
+    raw: str | Iterable[str] = (),
+    on_missing: Literal["raise", "skip"] = "raise",
+) -> Query:
+    """Lists the images, audio and video under `folder`, and reads none until it is needed.
+
+    The columns are `basename`; `image`, `audio` and `video`, as found; `split`, if the top folders have names such as
+    train and test; `label` with `label_name`, if there are class folders; and those of sidecar and metadata files.
+
+    Args:
+        metadata: Whether to join on each metadata.csv, .tsv, .jsonl or .parquet, by its `file_name` column.
+        sidecars: Whether files named like a media file, such as x.txt or x.json beside x.jpg, become columns.
+        raw: Extensions of sidecars to keep as blobs and not parse, such as "json".
+        on_missing: What to do when a metadata row names no file of the folder. "skip" warns with the count.
+    """
+    return _warned(
+        *_native.read_folder(
+            _default_session()._native,
+            path_text("folder", folder),
+            flag("metadata", metadata),
+            flag("sidecars", sidecars),
+            _extensions(raw),
+            one_of("on_missing", on_missing, ("raise", "skip")) == "skip",
+        )
+    )
+
+
+def read_webdataset(urls: PathLike | Iterable[PathLike], *, raw: str | Iterable[str] = ()) -> Query:
+    """Reads WebDataset tars, with a row for each key and a column for each field.
+
+    Media become `image`, `audio` and `video`, .cls becomes `label`, .txt `text`, and each key of a .json a column. The
+    blobs of a plain tar are read when they are needed, and `write(..., link=True)` leaves them where they are.
+
+    Args:
+        urls: Local files, folders, globs or brace ranges such as "train-{000..009}.tar". Tars may be gzip or zstd.
+        raw: Extensions of members to keep as blobs and not parse, such as "json".
+    """
+    return _warned(*_native.read_webdataset(_default_session()._native, path_texts("urls", urls), _extensions(raw)))
+
+
+def read_huggingface(path: PathLike | Iterable[PathLike]) -> Query:
+    """Reads the Parquet files of a Hugging Face dataset: local files, folders, globs or brace ranges.
+
+    Image, Audio and Video columns become blobs, and the first gives `basename`. A ClassLabel column gains
+    `<column>_name`, and `split` comes from the names of the files or their folders.
+    """
+    return _warned(*_native.read_huggingface(_default_session()._native, path_texts("path", path)))
+
+
+def _extensions(raw: str | Iterable[str]) -> list[str]:
+    extensions = list(raw) if isinstance(raw, Iterable) and not isinstance(raw, str) else [raw]
+    if not all(isinstance(extension, str) for extension in extensions):
+        raise ArgumentError(f'raw must be extensions, such as ["json"], not {raw!r}')
+    return [extension.lstrip(".").lower() for extension in extensions]
+
+
+def _warned(query: _native.Query, messages: list[str]) -> Query:
+    for message in messages:
+        warnings.warn(message, DataWarning, stacklevel=3)
+    return Query(query)

@@ -1,0 +1,56 @@
+//! The importers. Each gives a query, and the warnings that Python is to issue.
+
+use ferrosql_dataset::Result;
+use ferrosql_provider::{FolderOptions, Imported, SourceKind};
+use pyo3::prelude::*;
+
+use crate::errors::detached;
+use crate::query::Query;
+use crate::session::Session;
+
+type WithWarnings = PyResult<(Query, Vec<String>)>;
+
+fn import(py: Python<'_>, read: impl FnOnce() -> Result<Imported> + Send) -> WithWarnings {
+    detached(py, read).map(|imported| (Query(imported.query), imported.warnings))
+}
+
+#[pyfunction]
+fn read_folder(
+    py: Python<'_>,
+    session: &Session,
+    path: &str,
+    metadata: bool,
+    sidecars: bool,
+    raw: Vec<String>,
+    skip_missing: bool,
+) -> WithWarnings {
+    import(py, || session.0.read_folder(path, FolderOptions { metadata, sidecars, raw, skip_missing }))
+}
+
+#[pyfunction]
+fn read_webdataset(py: Python<'_>, session: &Session, paths: Vec<String>, raw: Vec<String>) -> WithWarnings {
+    import(py, || session.0.read_webdataset(&paths, &raw))
+}
+
+#[pyfunction]
+fn read_huggingface(py: Python<'_>, session: &Session, paths: Vec<String>) -> WithWarnings {
+    import(py, || session.0.read_huggingface(&paths))
+}
+
+#[pyfunction]
+fn source_kind(py: Python<'_>, session: &Session, paths: Vec<String>) -> PyResult<&'static str> {
+    detached(py, || session.0.source_kind(&paths)).map(SourceKind::name)
+}
+
+#[pyfunction]
+fn head(py: Python<'_>, query: &Query, rows: usize) -> PyResult<Query> {
+    detached(py, || query.0.head(rows)).map(Query)
+}
+
+pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(read_folder, module)?)?;
+    module.add_function(wrap_pyfunction!(read_webdataset, module)?)?;
+    module.add_function(wrap_pyfunction!(read_huggingface, module)?)?;
+    module.add_function(wrap_pyfunction!(source_kind, module)?)?;
+    module.add_function(wrap_pyfunction!(head, module)?)
+}
