@@ -12,6 +12,8 @@ pub enum ErrorKind {
     NotFound,
     Access,
     Exists,
+    /// Another commit changed what a write had relied on.
+    Conflict,
     /// An option or an input value that cannot be used.
     Argument,
     /// SQL that cannot be planned or evaluated.
@@ -51,6 +53,10 @@ impl Error {
         Self::new(ErrorKind::NotFound, message)
     }
 
+    pub fn exists(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Exists, message)
+    }
+
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
@@ -86,6 +92,13 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+pub(crate) fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
 
 fn io_kind(error: &io::Error) -> ErrorKind {
     match error.kind() {

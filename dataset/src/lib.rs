@@ -1,11 +1,13 @@
 //! Ferroload datasets, with no SQL engine and no codecs.
 //!
 //! [`Dataset`] is one version of a dataset, [`Table`] its columns with the layers joined on, and [`BlobReader`] turns
-//! the table's blob cells into bytes. [`Writer`] makes new datasets. Calls block, and take many ranges at once, so
+//! the table's blob cells into bytes. [`Writer`] commits new versions. Calls block, and take many ranges at once, so
 //! that an object store can serve them concurrently.
 
 mod access;
+mod arrays;
 pub mod blob;
+mod commit;
 mod error;
 mod index;
 pub mod io_stats;
@@ -14,18 +16,26 @@ mod listings;
 mod manifest;
 pub mod parallel;
 mod process;
+mod progress;
 pub mod request;
 pub mod runtime;
+mod spool;
 mod storage;
 mod table;
+mod tags;
+mod upkeep;
 mod versions;
 mod write;
 
 pub use access::{Access, Fence};
+pub use arrays::convert;
 pub use blob::BlobReader;
 pub use error::{Error, ErrorKind, Result};
 pub use process::PerProcess;
+pub use progress::Progress;
+pub use spool::Spool;
 pub use storage::Location;
 pub use table::{Bounds, Nulls, Rows, StoredColumn, StoredTable, Summary, Table, free_name, widen};
+pub use upkeep::{Diff, Vacuum, VacuumOptions, verify};
 pub use versions::{Dataset, Version};
-pub use write::{WriteOptions, Writer};
+pub use write::{Mode, WriteOptions, Writer, is_blob};

@@ -14,6 +14,14 @@ fn lists<T: AsRef<str>>(rows: impl Iterator<Item = impl IntoIterator<Item = T>>)
     Arc::new(lists.finish())
 }
 
+struct Entry {
+    number: u64,
+    created: Option<i64>,
+    rows: u64,
+    layers: Vec<String>,
+    operation: Option<String>,
+}
+
 impl Dataset {
     pub fn layer_listing(&self) -> Result<RecordBatch> {
         let names = self.layer_names();
@@ -35,21 +43,36 @@ impl Dataset {
     }
 
     pub fn version_listing(&self) -> Result<RecordBatch> {
-        let (history, tags) = (self.history()?, self.tags()?);
+        // A manifest names every file, so only what is shown of each is kept.
+        let mut history = Vec::new();
+        for version in self.history()? {
+            let version = version?;
+            history.push(Entry {
+                number: version.version(),
+                created: version.created().map(|time| time.timestamp_micros()),
+                rows: version.rows(),
+                layers: version.layer_names().into_iter().map(str::to_owned).collect(),
+                operation: version.manifest.commit().map(|commit| commit.operation.name()),
+            });
+        }
+        let tags = self.tags()?;
         let numbers =
-            |of: fn(&Self) -> u64| Arc::new(history.iter().map(|version| of(version) as i64).collect::<Int64Array>());
-        let created: TimestampMicrosecondArray =
-            history.iter().map(|version| Some(version.created()?.timestamp_micros())).collect();
-        let tags_of = |version: &Self| {
-            let number = version.version();
+            |of: fn(&Entry) -> u64| Arc::new(history.iter().map(|version| of(version) as i64).collect::<Int64Array>());
+        let created: TimestampMicrosecondArray = history.iter().map(|version| version.created).collect();
+        let tags_of = |version: &Entry| {
+            let number = version.number;
             tags.iter().filter(move |(_, tagged)| **tagged == number).map(|(name, _)| name)
         };
         Ok(RecordBatch::try_from_iter([
-            ("version", numbers(Self::version) as ArrayRef),
+            ("version", numbers(|version| version.number) as ArrayRef),
             ("created", Arc::new(created.with_timezone("UTC"))),
-            ("rows", numbers(Self::rows)),
-            ("layers", lists(history.iter().map(Self::layer_names))),
+            ("rows", numbers(|version| version.rows)),
+            ("layers", lists(history.iter().map(|version| &version.layers))),
             ("tags", lists(history.iter().map(tags_of))),
+            (
+                "operation",
+                Arc::new(history.iter().map(|version| version.operation.as_deref()).collect::<StringArray>()),
+            ),
         ])?)
     }
 }

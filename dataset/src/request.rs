@@ -11,6 +11,7 @@ pub struct Request {
     view: View,
     version: Version,
     layers: Option<Vec<String>>,
+    lacking: Option<String>,
     refs: bool,
 }
 
@@ -42,6 +43,8 @@ pub struct Answer {
     pub relation: Relation,
     /// The same request, tied to the folder and the version that it found.
     pub pinned: Request,
+    /// The same request, tied to the folder alone, if it asks for a table that rows can be added to.
+    pub latest: Option<Request>,
     /// What qualifies its columns where the query gives no alias.
     pub short_name: String,
 }
@@ -54,7 +57,14 @@ impl Request {
     pub const FUNCTIONS: [&str; 4] = ["read_ferroload", "ferroload_layer", "ferroload_layers", "ferroload_versions"];
 
     pub fn of_path(path: &str) -> Self {
-        Self { path: path.to_owned(), view: View::Joined, version: Version::Head, layers: None, refs: false }
+        Self {
+            path: path.to_owned(),
+            view: View::Joined,
+            version: Version::Head,
+            layers: None,
+            lacking: None,
+            refs: false,
+        }
     }
 
     /// A call of one of the [`Self::FUNCTIONS`]. Names are in lower case.
@@ -101,10 +111,12 @@ impl Request {
             ("version", ..) => return Err(misuse("version takes a number or a tag")),
             ("layers", Argument::List(names), View::Joined) => self.layers = Some(names),
             ("layers", _, View::Joined) => return Err(misuse("layers takes a list of names, such as ['captions']")),
+            ("lacking", Argument::Text(layer), View::Joined) => self.lacking = Some(layer),
+            ("lacking", _, View::Joined) => return Err(misuse("lacking takes a layer's name")),
             ("refs", Argument::Flag(refs), View::Joined | View::Layer(_)) => self.refs = refs,
             ("refs", _, View::Joined | View::Layer(_)) => return Err(misuse("refs takes true or false")),
             (_, _, View::Joined) => {
-                return Err(misuse(format_args!("'{option}' is none of its options: version, layers, refs")));
+                return Err(misuse(format_args!("'{option}' is none of its options: version, layers, lacking, refs")));
             }
             _ => return Err(misuse(format_args!("it has no option '{option}'"))),
         }
@@ -117,14 +129,19 @@ impl Request {
         let pinned = Self { path: root.to_string(), version: Version::Number(dataset.version()), ..self.clone() };
         let shown = |table: Table| Relation::Table(if self.refs { table.with_references() } else { table });
         let relation = match &self.view {
-            View::Joined => shown(Table::new(dataset, self.layers.as_deref())?),
+            View::Joined => {
+                let table = Table::new(dataset, self.layers.as_deref())?;
+                shown(self.lacking.iter().try_fold(table, |table, layer| table.lacking(layer))?)
+            }
             View::Layer(name) => shown(Table::of_layer(dataset, name)?),
             View::Layers => Relation::Listing(dataset.layer_listing()?),
             View::Versions => Relation::Listing(dataset.version_listing()?),
         };
         let written_name = std::path::Path::new(&self.path).file_name().and_then(|name| name.to_str());
         let short_name = if let View::Layer(name) = &self.view { name } else { written_name.unwrap_or(root.name()) };
-        Ok(Answer { relation, pinned, short_name: short_name.to_owned() })
+        let is_whole = (&self.view, &self.version, &self.lacking) == (&View::Joined, &Version::Head, &None);
+        let latest = is_whole.then(|| Self { version: Version::Head, ..pinned.clone() });
+        Ok(Answer { relation, pinned, latest, short_name: short_name.to_owned() })
     }
 
     /// A name that differs between any two pinned requests.
@@ -135,7 +152,7 @@ impl Request {
             Version::Tag(tag) => format!("{}@{tag}", self.path),
         };
         if *self != (Self { version: self.version.clone(), ..Self::of_path(&self.path) }) {
-            identity += &format!("{:?}", (&self.view, &self.layers, self.refs));
+            identity += &format!("{:?}", (&self.view, &self.layers, &self.lacking, self.refs));
         }
         identity
     }

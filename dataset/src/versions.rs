@@ -1,11 +1,9 @@
 //! Finding a version of a dataset.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
-
-use crate::manifest::{Manifest, load_json};
+use crate::error::unless_missing;
+use crate::manifest::Manifest;
 use crate::{Access, Error, ErrorKind, Location, Result, access};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -25,11 +23,6 @@ pub struct Dataset {
     pub(crate) is_head: bool,
 }
 
-#[derive(Deserialize)]
-struct Tag {
-    version: u64,
-}
-
 pub(crate) fn published_file(root: &Location) -> Result<Location> {
     root.resolve("manifest.json")
 }
@@ -45,33 +38,33 @@ fn version_numbers(root: &Location) -> Result<Vec<u64>> {
     Ok(numbers)
 }
 
-fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-/// The newest manifest, or `None` where there is no dataset.
-pub(crate) fn head(root: &Location) -> Result<Option<Manifest>> {
-    let published = unless_missing(Manifest::load(&published_file(root)?))?;
-    let highest = unless_missing(version_numbers(root))?.and_then(|numbers| numbers.last().copied());
-    let Some(highest) = highest.filter(|&highest| published.as_ref().is_none_or(|p| p.version < highest)) else {
-        return Ok(published);
-    };
-    // Our commits count from the moment their version file exists. ferroload's count once they are published: its
-    // writer, run again on a folder, starts over at version 1 and leaves the old higher files behind.
-    match Manifest::load(&version_file(root, highest)?) {
-        Ok(newest) if newest.commit_id().is_some() || published.is_none() => Ok(Some(newest)),
-        Err(error) if error.kind() != ErrorKind::Corrupt || published.is_none() => Err(error),
-        _ => Ok(published),
+/// The newest manifest, or `None` where there is no dataset, and the number that the next commit takes.
+pub(crate) fn newest(root: &Location) -> Result<(Option<Manifest>, u64)> {
+    let mut expired = None;
+    loop {
+        let highest = unless_missing(version_numbers(root))?.and_then(|numbers| numbers.last().copied()).unwrap_or(0);
+        let published = unless_missing(Manifest::load(&published_file(root)?))?;
+        let published_version = published.as_ref().map_or(0, |published| published.version);
+        if highest <= published_version {
+            return Ok((published, published_version + 1));
+        }
+        // Our commits count from the moment their version file exists. ferroload's count once they are published: its
+        // writer, run again on a folder, starts over at version 1 and leaves the old higher files behind.
+        let head = match Manifest::load(&version_file(root, highest)?) {
+            Ok(newest) if newest.commit().is_some() || published.is_none() => Some(newest),
+            // A later version has come, and a vacuum, since the folder was listed.
+            Err(error) if error.kind() == ErrorKind::NotFound && expired.replace(highest) != Some(highest) => continue,
+            Err(error) if error.kind() != ErrorKind::Corrupt || published.is_none() => return Err(error),
+            _ => published,
+        };
+        return Ok((head, highest + 1));
     }
 }
 
 impl Dataset {
     pub fn open(root: &Location, version: &Version, access: &Access) -> Result<Self> {
         access.admit(published_file(root)?)?;
-        let Some(head) = head(root)? else {
+        let (Some(head), _) = newest(root)? else {
             let why = match root.local_path().and_then(|path| path.metadata().ok()) {
                 Some(found) if found.is_dir() => "is not a Ferroload dataset: it has no manifest.json",
                 Some(_) => "is a file, and a Ferroload dataset is a folder",
@@ -81,14 +74,19 @@ impl Dataset {
         };
         access.admit(version_file(root, head.version)?)?;
         access::note_opened(root);
-        let head = Self { root: root.clone(), manifest: Arc::new(head), access: access.clone(), is_head: true };
+        Self::of_manifest(root, head, access).find(version)
+    }
+
+    pub(crate) fn of_manifest(root: &Location, head: Manifest, access: &Access) -> Self {
+        Self { root: root.clone(), manifest: Arc::new(head), access: access.clone(), is_head: true }
+    }
+
+    /// This version or an earlier one.
+    pub fn find(&self, version: &Version) -> Result<Self> {
         match version {
-            Version::Head => Ok(head),
-            Version::Number(number) => head.at(*number),
-            Version::Tag(name) => match head.tags()?.get(name) {
-                Some(&number) => head.at(number),
-                None => Err(Error::not_found(format_args!("dataset {root} has no tag '{name}'"))),
-            },
+            Version::Head => Ok(self.clone()),
+            Version::Number(number) => self.at(*number),
+            Version::Tag(name) => self.at(self.tagged(name)?),
         }
     }
 
@@ -99,45 +97,44 @@ impl Dataset {
         exists(published_file(root)) || exists(version_file(root, 1))
     }
 
-    fn at(&self, number: u64) -> Result<Self> {
+    pub(crate) fn at(&self, number: u64) -> Result<Self> {
         if number == self.version() {
             return Ok(self.clone());
         }
         let file = self.access.admit(version_file(&self.root, number)?)?;
         let earlier = if number < self.version() { unless_missing(Manifest::load(&file))? } else { None };
-        let Some(manifest) = earlier else {
+        let Some(mut manifest) = earlier else {
             let (root, newest) = (&self.root, self.version());
+            let why = if (1..newest).contains(&number) { "it has expired, and the" } else { "its" };
             return Err(Error::not_found(format_args!(
-                "dataset {root} has no version {number}; its newest is {newest}"
+                "dataset {root} has no version {number}; {why} newest is {newest}"
             )));
         };
+        manifest.use_copies(self.manifest.adoptions());
         Ok(Self { manifest: Arc::new(manifest), is_head: false, ..self.clone() })
     }
 
-    /// Every version up to this one, oldest first.
-    pub fn history(&self) -> Result<Vec<Self>> {
+    /// Every version up to this one that has not expired, oldest first. Each is loaded when it is reached.
+    pub fn history(&self) -> Result<impl DoubleEndedIterator<Item = Result<Self>> + '_> {
         let earlier = version_numbers(&self.root)?.into_iter().filter(|&number| number < self.version());
-        earlier.chain([self.version()]).map(|number| self.at(number)).collect()
-    }
-
-    /// The version that each tag names.
-    pub fn tags(&self) -> Result<BTreeMap<String, u64>> {
-        let folder = self.root.resolve("tags")?;
-        let mut tags = BTreeMap::new();
-        for file in folder.file_names()? {
-            if let Some(name) = file.strip_suffix(".json") {
-                tags.insert(name.to_owned(), load_json::<Tag>(&self.access.admit(folder.resolve(&file)?)?)?.version);
-            }
-        }
-        Ok(tags)
+        Ok(earlier.chain([self.version()]).filter_map(|number| unless_missing(self.at(number)).transpose()))
     }
 
     pub fn root(&self) -> &Location {
         &self.root
     }
 
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
     pub fn version(&self) -> u64 {
         self.manifest.version
+    }
+
+    /// Whether it was the newest version when it was opened.
+    pub fn is_head(&self) -> bool {
+        self.is_head
     }
 
     pub fn rows(&self) -> u64 {
@@ -147,8 +144,13 @@ impl Dataset {
     /// When it was made, where its writer recorded that.
     pub fn created(&self) -> Option<chrono::DateTime<chrono::Utc>> {
         // ferroload copies the previous version's time.
-        self.manifest.commit_id()?;
+        self.manifest.commit()?;
         self.manifest.created_utc.parse().ok()
+    }
+
+    pub(crate) fn require_layer(&self, name: &str) -> Result<()> {
+        let missing = || format!("dataset {} has no layer '{name}'; it has {:?}", self.root, self.layer_names());
+        self.manifest.entries_of(name).next().map(drop).ok_or_else(|| Error::not_found(missing()))
     }
 
     /// In the order in which they were added. A layer with several manifest entries appears once.

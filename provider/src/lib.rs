@@ -16,6 +16,7 @@ mod relations;
 mod scan;
 mod session;
 mod table;
+mod write;
 
 use std::sync::Arc;
 
@@ -30,13 +31,16 @@ pub use query::{Batches, Interrupt, Query, RowPlan};
 pub use relations::Factory;
 pub use session::{Params, Session, SessionOptions};
 pub use table::FerroloadTable;
+pub use write::Written;
 
-/// Adds `FROM 'path'`, the table functions, `STORED AS ferroload`, the scalar functions and late fetch.
+/// Adds `FROM 'path'`, the table functions, `STORED AS ferroload` for tables and `COPY`, the scalar functions and late fetch.
 pub fn install(mut builder: SessionStateBuilder, access: &Access) -> SessionStateBuilder {
     guards::install(&mut builder.physical_optimizers().get_or_insert_default().rules);
     let relations = relations::Relations::new(access.clone());
     builder.relation_planners().get_or_insert_default().push(Arc::new(relations));
     builder.scalar_functions().get_or_insert_default().extend(scalar_functions(access).into_iter().map(Arc::new));
+    builder.file_formats().get_or_insert_default().push(Arc::new(write::CopyFormat::new(access.clone())));
+    builder.config().get_or_insert_default().set_extension(Arc::new(access.clone()));
     builder
         .with_table_factory("FERROLOAD".to_owned(), Arc::new(Factory(access.clone())))
         .with_physical_optimizer_rule(Arc::new(LateFetch::default()))

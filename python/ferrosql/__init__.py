@@ -5,6 +5,7 @@ from ferrosql.decoders import Image
 from ferrosql.errors import (
     AccessError,
     ArgumentError,
+    ConflictError,
     CorruptError,
     DecodeError,
     Error,
@@ -17,18 +18,22 @@ from ferrosql.errors import (
     UnsupportedError,
 )
 from ferrosql.importing import DataWarning, read_folder, read_huggingface, read_webdataset
+from ferrosql.layers import add_layer
 from ferrosql.loader import Loader
 from ferrosql.query import Query
 from ferrosql.session import Session, sql
 from ferrosql.stats import IoStats, io_stats
-from ferrosql.writing import write
+from ferrosql.versions import Diff, Vacuum, diff, restore, tag, untag, vacuum, verify
+from ferrosql.writing import delete, drop_layer, write
 
 __all__ = [
     "AccessError",
     "ArgumentError",
+    "ConflictError",
     "CorruptError",
     "DataWarning",
     "DecodeError",
+    "Diff",
     "Error",
     "ExistsError",
     "Image",
@@ -42,11 +47,21 @@ __all__ = [
     "Session",
     "StorageError",
     "UnsupportedError",
+    "Vacuum",
     "__version__",
+    "add_layer",
+    "delete",
+    "diff",
+    "drop_layer",
     "io_stats",
     "read_folder",
     "read_huggingface",
     "read_webdataset",
+    "restore",
     "sql",
+    "tag",
+    "untag",
+    "vacuum",
+    "verify",
     "write",
 ]

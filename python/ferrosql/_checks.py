@@ -34,6 +34,16 @@ def flag(option: str, value: object) -> bool:
     return bool(one_of(option, value, (False, True)))
 
 
+def text(option: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise ArgumentError(f"{option} must be a str, not {type(value).__name__}")
+    return value
+
+
+def optional_text(option: str, value: object) -> str | None:
+    return None if value is None else text(option, value)
+
+
 def path_text(option: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise ArgumentError(f"{option} must be a str or a path, not {type(value).__name__}")

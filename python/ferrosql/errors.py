@@ -17,6 +17,10 @@ class ExistsError(Error, FileExistsError):
     """A write would land on other files."""
 
 
+class ConflictError(Error, RuntimeError):
+    """Another commit changed what a write had relied on. Nothing was written, and it can be run again."""
+
+
 class ArgumentError(Error, ValueError):
     """An option or an input value cannot be used."""
 

@@ -1,24 +1,83 @@
-"""Making datasets."""
+"""Changing datasets. Each call commits one version, whole or not at all, and returns its number."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from ferrosql._checks import PathLike, path_text
-from ferrosql.errors import UnsupportedError
-from ferrosql.session import Source, native_query
+from ferrosql import _native
+from ferrosql._checks import PathLike, flag, optional_text, path_text, path_texts, text
+from ferrosql._progress import progress_bar
+from ferrosql.errors import ArgumentError
+from ferrosql.session import Params, Session, Source, native_query
 
 
-def write(source: Source, path: PathLike, *, mode: Literal["create"] = "create", commit_id: str | None = None) -> int:
-    """Streams rows into a new dataset, and returns its version. It appears whole or not at all.
+def write(
+    source: Source,
+    path: PathLike,
+    *,
+    mode: Literal["create", "append", "overwrite", "update"] = "create",
+    layer: str | None = None,
+    link: bool = False,
+    pin: bool = True,
+    commit_id: str | None = None,
+    progress: bool = True,
+) -> int:
+    """Streams rows into a dataset.
 
     Binary columns become modalities, and other columns keep their types. `sample_id` and `<m>_len` are made afresh,
-    and `basename` is kept or generated.
+    and `basename` is kept or generated. Layers and updates need both `sample_id` and `basename`.
 
     Args:
-        source: SQL text, a Query, or any Arrow table or stream.
-        path: A folder that is missing or empty, or holds only the leftovers of a failed write.
-        mode: "create".
+        source: SQL text, a Query, a DuckDB relation, a DataFusion DataFrame, or any Arrow table or stream.
+        path: The dataset's folder.
+        mode: "create" needs a path, or a layer, that is not there yet. "append" adds rows, "overwrite" replaces them,
+            and "update" changes small columns where they live.
+        layer: Adds the columns to rows that are there, as a layer of this name.
+        link: Points at the source's shards, and copies no blob.
+        pin: Tags the datasets that own linked shards, so that `vacuum` spares them.
         commit_id: Repeating a write with the same id changes nothing.
+        progress: Shows a bar on a terminal, once the write has taken a second.
     """
-    if mode != "create":
-        raise UnsupportedError(f"mode {mode!r} is not supported; the only mode is 'create'")
-    return native_query(source).write(path_text("path", path), commit_id)
+    options = {
+        "mode": text("mode", mode),
+        "layer": optional_text("layer", layer),
+        "link": flag("link", link),
+        "pin": flag("pin", pin),
+        "commit_id": optional_text("commit_id", commit_id),
+    }
+    with progress_bar(progress, "Writing", " rows") as report:
+        return _native.write(native_query(source), path_text("path", path), options, report)
+
+
+def delete(
+    path: PathLike, where: str, *, params: Params = None, allow_roots: PathLike | Iterable[PathLike] = ()
+) -> int:
+    """Deletes the rows for which the SQL condition `where` is true, and renumbers the others. No blob is copied.
+
+    Args:
+        params: Values for the placeholders in `where`.
+        allow_roots: As for a `Session`, if `where` looks into blobs that are linked from afar.
+    """
+    head = _native.Head(path_text("path", path), path_texts("allow_roots", allow_roots))
+    ids = Session(allow_roots=allow_roots).sql(select(head, "sample_id", text("where", where)), params)
+    return head.delete(ids._native)
+
+
+def drop_layer(path: PathLike, name: str) -> int:
+    """Removes a layer and its columns. Earlier versions keep them."""
+    return _native.Head(path_text("path", path), []).drop_layer(text("name", name))
+
+
+def select(head: _native.Head, columns: str, where: str | None, options: Mapping[str, str] | None = None) -> str:
+    """SQL for some rows of exactly that version."""
+
+    def literal(value: str) -> str:
+        return "'" + value.replace("'", "''") + "'"
+
+    if where is not None and not where.strip():
+        raise ArgumentError('where is empty; it takes a SQL condition, such as "label = 3"')
+    named = "".join(f", {name} => {literal(value)}" for name, value in (options or {}).items())
+    rows = f"SELECT {columns} FROM read_ferroload({literal(head.root)}, version => {head.version}{named})"
+    # The line break ends a comment.
+    return rows if where is None else f"{rows} WHERE ({where}\n)"

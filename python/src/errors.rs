@@ -35,6 +35,7 @@ pub fn exception(py: Python<'_>, error: &Error) -> PyErr {
         ErrorKind::NotFound => "NotFoundError",
         ErrorKind::Access => "AccessError",
         ErrorKind::Exists => "ExistsError",
+        ErrorKind::Conflict => "ConflictError",
         ErrorKind::Argument => "ArgumentError",
         ErrorKind::Query => "QueryError",
         ErrorKind::Corrupt => "CorruptError",

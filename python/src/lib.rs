@@ -4,12 +4,15 @@ mod arrow_stream;
 mod batch;
 mod bytes;
 mod capsules;
+mod dataset;
 mod errors;
 mod image;
 mod importing;
 mod loader;
+mod progress;
 mod query;
 mod session;
+mod writing;
 
 use pyo3::prelude::*;
 
@@ -30,6 +33,10 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_PIXELS", ferrosql_media::image::MAX_PIXELS)?;
     module.add_function(wrap_pyfunction!(io_stats, module)?)?;
     importing::add_to(module)?;
+    module.add_function(wrap_pyfunction!(dataset::verify, module)?)?;
+    module.add_function(wrap_pyfunction!(writing::write, module)?)?;
+    module.add_class::<dataset::Head>()?;
+    module.add_class::<writing::Writer>()?;
     module.add_class::<arrow_stream::Stream>()?;
     module.add_class::<capsules::DataFusionFunction>()?;
     module.add_class::<capsules::DataFusionParts>()?;

@@ -1,4 +1,4 @@
-use ferrosql_dataset::{Result, WriteOptions};
+use ferrosql_dataset::Result;
 use ferrosql_provider as provider;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -43,10 +43,6 @@ impl Query {
 
     fn batches(&self, py: Python<'_>) -> PyResult<Batches> {
         detached(py, || self.0.batches()).map(|batches| Batches(Mutex::new(batches)))
-    }
-
-    fn write(&self, py: Python<'_>, path: &str, commit_id: Option<String>) -> PyResult<u64> {
-        detached(py, || self.0.write(path, WriteOptions { commit_id, ..WriteOptions::default() }))
     }
 }
 

@@ -80,15 +80,6 @@ def test_a_dataset_is_refused_and_untouched(create, source):
     assert snapshot("data") == before
 
 
-@pytest.mark.parametrize("mode", ["append", "overwrite", "update"])
-def test_other_modes_are_refused(mode):
-    fs.write(TABLE, "data")
-    before = snapshot("data")
-    with pytest.raises(fs.UnsupportedError, match=mode):
-        fs.write(TABLE, "data", mode=mode)
-    assert snapshot("data") == before
-
-
 def test_a_stream_that_fails():
     def batches():
         yield from TABLE.to_batches() * 50

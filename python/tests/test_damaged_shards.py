@@ -91,7 +91,7 @@ def test_a_read_of_many_rows_blames_the_right_one_and_spares_the_rest(damage):
 def test_layer_members_are_checked_too():
     write_equal_sizes("data")
     add_layer("data", "masks", [(1, {"mask": b"one"}), (2, {"mask": b"two"})], ["mask"])
-    edit_index("data", "index/masks.parquet", sample_id=[2, 1])
+    edit_index("data", "index/masks.parquet", mask_off=[1536, 512])
     with pytest.raises(fs.CorruptError, match=r"sample 2\b") as caught:
         rows("SELECT mask FROM 'data' WHERE sample_id = 2")
     assert "shard-00000.tar" in str(caught.value)

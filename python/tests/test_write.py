@@ -185,3 +185,13 @@ def test_awkward_paths(tmp_path, name):
     fs.write(pa.table(COLUMNS), name)
     assert [path.name for path in tmp_path.iterdir()] == [name]
     assert ferroload.Dataset.open(name).read(3) == b"ccc"
+
+
+def test_any_run_of_rows_has_its_own_vectors():
+    vectors = [None if i % 7 == 3 else [i, -i] for i in range(5000)]
+    fixed = pa.list_(pa.float32(), 2)
+    nested = pa.array([{"v": vector} for vector in vectors], pa.struct({"v": fixed}))
+    fs.write(pa.table({"vector": pa.array(vectors, fixed), "nested": nested}), "data")
+    for start, stop in [(1, 2), (5, 9), (2047, 2050), (4999, 5000)]:
+        query = f"SELECT vector, nested['v'] FROM 'data' WHERE sample_id >= {start} AND sample_id < {stop}"
+        assert rows(query) == [(vector, vector) for vector in vectors[start:stop]]

@@ -23,7 +23,7 @@ fn table_in_memory() -> FerroloadTable {
     ])
     .unwrap();
     let options = WriteOptions { shard_bytes: 50_000, ..WriteOptions::default() };
-    let mut writer = Writer::create(&root, &batch.schema(), options).unwrap();
+    let mut writer = Writer::start(&root, &batch.schema(), options).unwrap();
     writer.write(&batch).unwrap();
     writer.commit().unwrap();
     let dataset = Dataset::open(&root, &Version::Head, &Access::default()).unwrap();

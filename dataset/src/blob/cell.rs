@@ -1,5 +1,7 @@
-use arrow::array::LargeBinaryArray;
+use arrow::array::{Array, AsArray, LargeBinaryArray, RecordBatch};
 
+/// A batch of blobs ends once it holds this much, whatever its number of rows.
+const BATCH_BYTES: u64 = 4 << 20;
 const MEMBER: u8 = 0;
 const FILE: u8 = 1;
 const INLINE: u8 = 2;
@@ -25,10 +27,10 @@ pub enum Cell<'a> {
 pub struct Member {
     pub sample_id: u64,
     /// The key under which a `BlobReader` knows the shard. It is the same in every process.
-    pub(super) shard: u64,
-    pub(super) offset: u64,
-    pub(super) length: u64,
-    pub(super) name_hash: u32,
+    pub(crate) shard: u64,
+    pub(crate) offset: u64,
+    pub(crate) length: u64,
+    pub(crate) name_hash: u32,
 }
 
 impl Member {
@@ -72,6 +74,22 @@ impl<'a> Cell<'a> {
             Self::Inline(bytes) => bytes.len() as u64,
         }
     }
+}
+
+/// Slices of `batch` that are small once the cells in `columns` are fetched, each with the size of its blobs.
+pub fn slices_by_bytes(batch: &RecordBatch, columns: &[usize]) -> Vec<(RecordBatch, u64)> {
+    let cells: Vec<_> = columns.iter().map(|&column| batch.column(column).as_binary::<i64>()).collect();
+    let (mut slices, mut start, mut bytes) = (Vec::new(), 0, 0u64);
+    for row in 0..batch.num_rows() {
+        for cells in cells.iter().filter(|cells| cells.is_valid(row)) {
+            bytes = bytes.saturating_add(Cell::unpack(cells.value(row)).length());
+        }
+        if bytes >= BATCH_BYTES || row + 1 == batch.num_rows() {
+            slices.push((batch.slice(start, row + 1 - start), std::mem::take(&mut bytes)));
+            start = row + 1;
+        }
+    }
+    slices
 }
 
 pub fn cells_of_bytes(blobs: &LargeBinaryArray) -> LargeBinaryArray {

@@ -10,7 +10,7 @@ mod place;
 mod reader;
 mod reference;
 
-pub use cell::{Cell, Member, cell_of_file, cells_of_bytes};
+pub use cell::{Cell, Member, cell_of_file, cells_of_bytes, slices_by_bytes};
 pub use listed::ListedTar;
 pub(crate) use member::{BLOCK, NAME_BYTES, member_is_at, name_hash};
 pub(crate) use place::{CellsBuilder, Place, PlaceSink, shard_name};

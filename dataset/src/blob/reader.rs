@@ -60,7 +60,7 @@ impl BlobReader {
         key
     }
 
-    fn location(&self, member: &Member) -> Location {
+    pub(crate) fn location(&self, member: &Member) -> Location {
         self.shards.read()[&member.shard].clone()
     }
 
@@ -95,6 +95,16 @@ impl BlobReader {
                 Ok(&bytes[BLOCK..])
             }
         }
+    }
+
+    /// Checks that the member is there, and gives up to `length` bytes of its start.
+    pub(crate) fn peek(&self, member: &Member, length: u64) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; BLOCK + length.min(member.length) as usize];
+        self.shard(member)?
+            .read_into(member.offset - BLOCK as u64, &mut [IoSliceMut::new(&mut bytes)])
+            .and_then(|()| member::check(&bytes[..BLOCK], member))
+            .map(|()| bytes.split_off(BLOCK))
+            .map_err(|error| self.blame(member, error))
     }
 
     /// Names the blob that `read` has just put in `scratch`, for an error about its content.

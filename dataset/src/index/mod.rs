@@ -2,6 +2,7 @@
 
 mod cache;
 mod file;
+mod shards;
 mod text;
 mod zones;
 

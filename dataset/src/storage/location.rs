@@ -2,12 +2,10 @@ use std::fmt;
 use std::path::{Component, PathBuf};
 use std::sync::Arc;
 
-use futures::{StreamExt, TryStreamExt};
+use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 
-use crate::runtime::wait;
 use crate::{Error, ErrorKind, Result};
 
 /// A file or folder in a store.
@@ -77,6 +75,13 @@ impl Location {
         self.origin == other.origin && other.path.prefix_matches(&self.path)
     }
 
+    /// The relative path that leads from this folder to `other`, if they are in one store.
+    pub(crate) fn path_to(&self, other: &Self) -> Option<String> {
+        let shared = self.path.parts().zip(other.path.parts()).take_while(|(own, other)| own == other).count();
+        let down: Vec<&str> = other.path.as_ref().split('/').skip(shared).collect();
+        (self.origin == other.origin).then(|| "../".repeat(self.path.parts().count() - shared) + &down.join("/"))
+    }
+
     pub fn local_path(&self) -> Option<PathBuf> {
         self.origin.is_empty().then(|| self.to_string().into())
     }
@@ -87,42 +92,6 @@ impl Location {
 
     pub(super) fn blame(&self, error: impl Into<Error>) -> Error {
         error.into().at(self)
-    }
-
-    /// The names of the files directly in this folder. A missing folder has none.
-    pub(crate) fn file_names(&self) -> Result<Vec<String>> {
-        let listing = wait(self.store.list_with_delimiter(Some(&self.path))).map_err(|error| self.blame(error))?;
-        Ok(listing.objects.iter().filter_map(|file| file.location.filename()).map(str::to_owned).collect())
-    }
-
-    /// The first file at any depth whose path below this folder is `wanted`.
-    pub(crate) fn find(&self, wanted: impl Fn(&str) -> bool + Sync) -> Result<Option<String>> {
-        let below = |path: &Path| path.as_ref()[self.path.as_ref().len()..].trim_start_matches('/').to_owned();
-        let paths = self.store.list(Some(&self.path)).map_ok(|file| below(&file.location));
-        let mut matches = paths.try_filter(|path| std::future::ready(wanted(path)));
-        wait(matches.next()).transpose().map_err(|error| self.blame(error))
-    }
-
-    /// Stores a small file whole or not at all, durably. `PutMode::Create` fails if the name is taken.
-    pub(crate) fn put(&self, bytes: Vec<u8>, mode: PutMode) -> Result<()> {
-        wait(self.store.put_opts(&self.path, bytes.into(), mode.into())).map_err(|error| self.blame(error))?;
-        self.flush_to_disk()
-    }
-
-    pub(crate) fn delete(&self) -> Result<()> {
-        wait(self.store.delete(&self.path)).map_err(|error| self.blame(error))
-    }
-
-    /// Makes an empty folder where the store has folders.
-    pub(crate) fn create_folder(&self) -> Result<()> {
-        self.local_path().map_or(Ok(()), std::fs::create_dir_all).map_err(|error| self.blame(error))
-    }
-
-    /// object_store leaves local writes in the page cache, where a power cut could reorder them with the commit.
-    pub(crate) fn flush_to_disk(&self) -> Result<()> {
-        let Some(path) = self.local_path() else { return Ok(()) };
-        let flush = |path| std::fs::File::open(path)?.sync_all();
-        path.ancestors().take(2).try_for_each(flush).map_err(|error| self.blame(error))
     }
 }
 

@@ -1,36 +1,67 @@
+//! A large file on its way into a store. A thread of its own hashes and writes it, so several files use several cores.
+
+use std::fs::File;
 use std::io::{self, Write};
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::thread::{self, JoinHandle};
 
 use object_store::{ObjectStoreExt, WriteMultipart};
 use sha2::{Digest, Sha256};
 
 use super::Location;
-use crate::Result;
+use crate::manifest::FileDigest;
 use crate::runtime::{self, wait};
+use crate::{Error, ErrorKind, Result};
 
-const CHUNK_BYTES: usize = 8 << 20;
-const CHUNKS_IN_FLIGHT: usize = 4;
+const CHUNK_BYTES: usize = 4 << 20;
+const CHUNKS_WAITING: usize = 2;
+/// What a write that bypasses the page cache needs of its address and its length.
+const ALIGNMENT: usize = 4096;
+const PART_BYTES: usize = 8 << 20;
+const PARTS_IN_FLIGHT: usize = 4;
 
-/// A large file on its way into a store. It appears under its name only once it is whole.
+/// The bytes of the vector from `start` on. It never grows past its capacity, so they stay aligned.
+#[derive(Default)]
+struct Chunk {
+    buffer: Vec<u8>,
+    start: usize,
+}
+
+impl Chunk {
+    fn new() -> Self {
+        let mut buffer = Vec::<u8>::with_capacity(CHUNK_BYTES + ALIGNMENT);
+        let start = buffer.as_ptr().align_offset(ALIGNMENT);
+        buffer.resize(start, 0);
+        Self { buffer, start }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.buffer[self.start..]
+    }
+}
+
 pub(crate) struct Upload {
-    location: Location,
-    /// `None` once finished.
-    chunks: Option<WriteMultipart>,
-    pending: Vec<u8>,
-    digest: Sha256,
+    pending: Chunk,
     size: u64,
+    /// A chunk that is not full is the last. Without one, the file is abandoned.
+    full: SyncSender<Chunk>,
+    emptied: Receiver<Chunk>,
+    /// Last, so that the thread has been hung up on when it is waited for.
+    thread: Finishing,
 }
 
-pub(crate) struct Uploaded {
-    pub size: u64,
-    pub sha256: String,
-}
+/// An upload that has all its bytes.
+pub(crate) struct Finishing(Option<JoinHandle<Result<FileDigest>>>);
 
 impl Upload {
-    pub fn start(location: &Location) -> Result<Self> {
-        let (store, path) = location.parts();
-        let upload = wait(store.put_multipart(path)).map_err(|error| location.blame(error))?;
-        let chunks = Some(WriteMultipart::new_with_chunk_size(upload, CHUNK_BYTES));
-        Ok(Self { location: location.clone(), chunks, pending: Vec::new(), digest: Sha256::new(), size: 0 })
+    /// On a disk, the bytes after the first `cached_bytes` bypass the page cache, which costs more than hashing them.
+    pub fn start(location: &Location, cached_bytes: u64) -> Result<Self> {
+        let sink = Sink::open(location).map_err(|error| error.at(location))?;
+        let ((full, to_write), (written, emptied)) = (sync_channel(CHUNKS_WAITING), channel());
+        let location = location.clone();
+        let work = move || sink.drain(&to_write, &written, cached_bytes).map_err(|error| error.at(location));
+        let thread = thread::Builder::new().name("ferrosql-upload".to_owned()).spawn(work)?;
+        Ok(Self { pending: Chunk::new(), size: 0, full, emptied, thread: Finishing(Some(thread)) })
     }
 
     pub fn size(&self) -> u64 {
@@ -39,31 +70,24 @@ impl Upload {
 
     pub fn append(&mut self, mut bytes: &[u8]) -> Result<()> {
         self.size += bytes.len() as u64;
-        while let Some((head, rest)) = bytes.split_at_checked(CHUNK_BYTES - self.pending.len()) {
-            self.pending.extend_from_slice(head);
-            self.send_pending(CHUNK_BYTES)?;
+        while let Some((head, rest)) = bytes.split_at_checked(CHUNK_BYTES - self.pending.bytes().len()) {
+            self.pending.buffer.extend_from_slice(head);
+            self.send_pending()?;
+            self.pending = self.emptied.try_recv().unwrap_or_else(|_| Chunk::new());
             bytes = rest;
         }
-        self.pending.extend_from_slice(bytes);
+        self.pending.buffer.extend_from_slice(bytes);
         Ok(())
     }
 
-    fn send_pending(&mut self, next_capacity: usize) -> Result<()> {
-        let chunk = std::mem::replace(&mut self.pending, Vec::with_capacity(next_capacity));
-        self.digest.update(&chunk);
-        let chunks = self.chunks.as_mut().expect("only `finish` takes the upload");
-        wait(chunks.wait_for_capacity(CHUNKS_IN_FLIGHT)).map_err(|error| self.location.blame(error))?;
-        let _runtime = runtime::handle().enter();
-        chunks.put(chunk.into());
-        Ok(())
+    fn send_pending(&mut self) -> Result<()> {
+        // The thread hangs up early only when it has failed.
+        self.full.send(std::mem::take(&mut self.pending)).or_else(|_| self.thread.wait().map(drop))
     }
 
-    pub fn finish(mut self) -> Result<Uploaded> {
-        self.send_pending(0)?;
-        let chunks = self.chunks.take().expect("only `finish` takes the upload");
-        wait(chunks.finish()).map_err(|error| self.location.blame(error))?;
-        let sha256 = self.digest.finalize_reset().iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Uploaded { size: self.size, sha256 })
+    pub fn finish(mut self) -> Result<Finishing> {
+        self.send_pending()?;
+        Ok(self.thread)
     }
 }
 
@@ -77,11 +101,87 @@ impl Write for Upload {
     }
 }
 
-impl Drop for Upload {
-    fn drop(&mut self) {
-        if let Some(chunks) = self.chunks.take() {
-            // The write has already failed, and its own error is the one to report.
-            let _ = wait(chunks.abort());
-        }
+impl Finishing {
+    /// Returns once the file's content would survive a power cut.
+    pub fn wait(&mut self) -> Result<FileDigest> {
+        let outcome = self.0.take().and_then(|thread| thread.join().ok());
+        outcome.unwrap_or_else(|| Err(Error::new(ErrorKind::Storage, "a file could not be written")))
     }
 }
+
+impl Drop for Finishing {
+    fn drop(&mut self) {
+        // The write has already failed, and its own error is the one to report.
+        let _ = self.wait();
+    }
+}
+
+enum Sink {
+    /// Written under its own name, which is unique, and which no version has until the file is whole.
+    Disk(File),
+    Store(WriteMultipart),
+}
+
+impl Sink {
+    fn open(location: &Location) -> Result<Self> {
+        let (store, path) = location.parts();
+        Ok(match location.local_path() {
+            Some(path) => Self::Disk(File::create_new(path)?),
+            None => Self::Store(WriteMultipart::new_with_chunk_size(wait(store.put_multipart(path))?, PART_BYTES)),
+        })
+    }
+
+    fn drain(mut self, chunks: &Receiver<Chunk>, emptied: &Sender<Chunk>, cached_bytes: u64) -> Result<FileDigest> {
+        let (mut hasher, mut size) = (Sha256::new(), 0);
+        let mut write_all = || loop {
+            let mut chunk = chunks.recv().map_err(|_| Error::new(ErrorKind::Interrupted, "it was abandoned"))?;
+            let is_last = chunk.bytes().len() < CHUNK_BYTES;
+            hasher.update(chunk.bytes());
+            self.write(chunk.bytes(), size >= cached_bytes && !is_last)?;
+            size += chunk.bytes().len() as u64;
+            if is_last {
+                return Ok::<_, Error>(());
+            }
+            chunk.buffer.truncate(chunk.start);
+            // Nobody needs it once the last chunk has been sent.
+            let _ = emptied.send(chunk);
+        };
+        match (write_all(), self) {
+            (Ok(()), Self::Disk(file)) => file.sync_all()?,
+            (Ok(()), Self::Store(parts)) => drop(wait(parts.finish())?),
+            (Err(error), Self::Disk(_)) => return Err(error),
+            (Err(error), Self::Store(parts)) => {
+                let _ = wait(parts.abort());
+                return Err(error);
+            }
+        }
+        Ok(FileDigest::new(size, hasher))
+    }
+
+    fn write(&mut self, bytes: &[u8], bypass_cache: bool) -> Result<()> {
+        match self {
+            Self::Disk(file) => {
+                set_direct(file, bypass_cache);
+                file.write_all(bytes)?;
+            }
+            Self::Store(parts) => {
+                wait(parts.wait_for_capacity(PARTS_IN_FLIGHT))?;
+                let _runtime = runtime::handle().enter();
+                parts.write(bytes);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A file system that cannot do it refuses, and goes on using the cache.
+#[cfg(target_os = "linux")]
+fn set_direct(file: &File, is_on: bool) {
+    // SAFETY: the descriptor is open, and the call takes no pointer.
+    unsafe {
+        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_SETFL, if is_on { libc::O_DIRECT } else { 0 })
+    };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn set_direct(_: &File, _: bool) {}

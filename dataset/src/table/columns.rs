@@ -8,21 +8,23 @@ use super::layout::Layout;
 use super::source::Source;
 use super::types::Sightings;
 use crate::index::IndexFile;
-use crate::manifest::Modality;
-use crate::{Dataset, Result};
+use crate::manifest::{DeclaredColumns, Modality};
+use crate::{Dataset, Result, is_blob};
 
 pub(crate) const STRUCTURAL_NAMES: [&str; 4] = ["sample_id", "shard_id", "basename", "shard"];
 
 #[derive(Debug)]
-pub(super) struct Column {
+pub(crate) struct Column {
     pub field: Field,
+    /// As its writer gave it. The field's may have a suffix.
+    pub given_name: String,
     pub content: Content,
     /// Positions in `Table::sources`. Per row, the first that has a value gives it.
     pub sources: Vec<usize>,
 }
 
 #[derive(Debug)]
-pub(super) enum Content {
+pub(crate) enum Content {
     SampleId,
     Basename,
     Blob {
@@ -45,8 +47,6 @@ struct Found<'a> {
     /// `None` for a blob.
     sightings: Option<Sightings<'a>>,
     sources: Vec<usize>,
-    /// Whether the manifest gives its name, in which case the writer has kept it clear of the hidden columns.
-    is_declared: bool,
 }
 
 #[derive(Default)]
@@ -82,7 +82,6 @@ impl<'a> Finder<'a> {
             stored_name: field.name().clone(),
             sightings: None,
             sources: Vec::new(),
-            is_declared: false,
         };
         self.note(source, field, |found| found.sightings.is_none(), new);
     }
@@ -97,9 +96,19 @@ impl<'a> Finder<'a> {
             stored_name: stored_name.to_owned(),
             sightings: Some(Sightings::new(field.data_type(), origin)),
             sources: Vec::new(),
-            is_declared: origin.is_none(),
         };
         self.note(source, field, joins, new);
+    }
+
+    fn declared(&mut self, source: usize, columns: &DeclaredColumns) -> Result<()> {
+        for field in columns.schema()?.fields() {
+            if is_blob(field.data_type()) {
+                self.blob(source, field);
+            } else {
+                self.value(source, field, columns.stored_name(field.name()), None);
+            }
+        }
+        Ok(())
     }
 
     /// Notes the columns of files that no manifest describes.
@@ -122,19 +131,14 @@ pub(super) fn resolve(dataset: &Dataset, sources: &[Source], base_columns: bool)
     let manifest = &dataset.manifest;
     let mut finder = Finder::default();
     for (position, source) in sources.iter().enumerate() {
-        match (source, &manifest.extensions.ferrosql) {
-            (Source::Layer(layer), _) => finder.files(position, &layer.entry.modalities, &source.layouts()?),
-            (Source::Base(_), _) if !base_columns => {}
-            (Source::Base(_), None) => finder.files(position, &manifest.modalities, &source.layouts()?),
-            (Source::Base(_), Some(extension)) => {
-                for field in extension.columns.schema().map_err(|error| error.at(dataset.root()))?.fields() {
-                    if manifest.modalities.contains_key(field.name()) {
-                        finder.blob(position, field);
-                    } else {
-                        finder.value(position, field, extension.columns.stored_name(field.name()), None);
-                    }
-                }
-            }
+        let (declared, modalities) = match source.entry() {
+            Some(entry) => (manifest.layer_facts(entry).map(|facts| &facts.columns), &entry.modalities),
+            None if base_columns => (manifest.extension().and_then(|ours| ours.columns.as_ref()), &manifest.modalities),
+            None => continue,
+        };
+        match declared {
+            Some(columns) => finder.declared(position, columns).map_err(|error| error.at(dataset.root()))?,
+            None => finder.files(position, modalities, &source.layouts()?),
         }
     }
     name_columns(finder.found)
@@ -146,8 +150,9 @@ fn name_columns(found: Vec<Found<'_>>) -> Result<Vec<Column>> {
         taken: HashSet::new(),
         hidden: STRUCTURAL_NAMES.map(str::to_owned).into(),
     };
-    let mut structural = |name, data_type, content| Column {
+    let mut structural = |name: &str, data_type, content| Column {
         field: Field::new(names.claim(name, true), data_type, false),
+        given_name: name.to_owned(),
         content,
         sources: vec![0],
     };
@@ -155,12 +160,14 @@ fn name_columns(found: Vec<Found<'_>>) -> Result<Vec<Column>> {
         structural("sample_id", DataType::Int64, Content::SampleId),
         structural("basename", DataType::Utf8, Content::Basename),
     ];
-    for Found { field, stored_name, sightings, mut sources, is_declared } in found {
-        let name = names.claim(field.name(), is_declared || sightings.is_none());
+    for Found { field, stored_name, sightings, mut sources } in found {
+        let given_name = field.name().clone();
+        // Our writer stores a column under another name to keep it clear of the hidden ones.
+        let name = names.claim(&given_name, stored_name != given_name || sightings.is_none());
         let field = field.with_name(&name).with_nullable(true);
         if let Some(sightings) = sightings {
             let field = field.with_data_type(sightings.data_type()?);
-            columns.push(Column { field, content: Content::Value { stored_name }, sources });
+            columns.push(Column { field, given_name, content: Content::Value { stored_name }, sources });
             continue;
         }
         // For blobs the base comes first, and then the layers from last to first.
@@ -169,8 +176,9 @@ fn name_columns(found: Vec<Found<'_>>) -> Result<Vec<Column>> {
         names.hidden.insert(format!("{stored_name}_off"));
         let length = Field::new(names.claim(&format!("{name}_len"), true), DataType::Int64, true);
         let content = Content::Blob { modality: stored_name.clone(), as_reference: false };
-        columns.push(Column { field, content, sources: sources.clone() });
-        columns.push(Column { field: length, content: Content::BlobLength { modality: stored_name }, sources });
+        columns.push(Column { field, given_name, content, sources: sources.clone() });
+        let (given_name, content) = (length.name().clone(), Content::BlobLength { modality: stored_name });
+        columns.push(Column { field: length, given_name, content, sources });
     }
     Ok(columns)
 }

@@ -10,19 +10,21 @@ use arrow::datatypes::UInt64Type;
 use super::layout::{Layout, Stored};
 use super::source::Zone;
 use crate::index::{IndexFile, Zones};
-use crate::manifest::LayerEntry;
-use crate::{Dataset, Error, Result, access};
+use crate::manifest::{Adoption, LayerEntry};
+use crate::{Dataset, Error, Result, Version, access};
 
 /// How many times over a layer's pages may span the dataset before each run of ids would reread too much of it.
 const MAX_OVERLAP: u64 = 8;
 const NO_ROW: u64 = u64::MAX;
 
 #[derive(Debug)]
-pub(super) struct Layer {
+pub(crate) struct Layer {
     pub entry: LayerEntry,
     pub layout: Layout,
     dataset: Dataset,
     order: OnceLock<Result<Order>>,
+    /// Of a file of ferroload's that a later commit has removed.
+    copy: OnceLock<Option<Box<Self>>>,
 }
 
 /// How the layer's rows relate to sample ids.
@@ -76,7 +78,24 @@ impl Layer {
             Layout::new(file, dataset, &entry.modalities, &entry.shards_dir)
         };
         let layout = open().map_err(|error| error.at(format_args!("layer '{}'", entry.name)))?;
-        Ok(Self { entry: entry.clone(), layout, dataset: dataset.clone(), order: OnceLock::new() })
+        Ok(Self {
+            entry: entry.clone(),
+            layout,
+            dataset: dataset.clone(),
+            order: OnceLock::new(),
+            copy: OnceLock::new(),
+        })
+    }
+
+    /// Lets a reader stay on its version when a later commit has replaced the file by a copy.
+    pub fn or_from_copy<T>(&self, read: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        let find_copy = || {
+            let head = Dataset::open(self.dataset.root(), &Version::Head, &self.dataset.access).ok()?;
+            let is_its =
+                |adoption: &&Adoption| adoption.version >= self.dataset.version() && adoption.original == self.entry;
+            Self::open(&self.dataset, &head.manifest.adoptions().iter().find(is_its)?.copy).ok().map(Box::new)
+        };
+        read(self).or_else(|error| self.copy.get_or_init(find_copy).as_deref().map_or(Err(error), read))
     }
 
     fn id_column(&self) -> usize {
@@ -117,7 +136,17 @@ impl Layer {
         Ok(Order::Scattered { row_of_id, groups: file.groups().collect(), columns })
     }
 
+    pub fn may_hold(&self, ids: &Range<u64>) -> Result<bool> {
+        Ok(match self.order()? {
+            Order::Clustered(segments) => segments.holding(ids).next().is_some(),
+            Order::Scattered { .. } => true,
+        })
+    }
+
     pub fn read(&self, ids: &Range<u64>, wanted: &[Stored<'_>]) -> Result<Vec<Option<ArrayRef>>> {
+        if !self.may_hold(ids)? {
+            return Ok(vec![None; wanted.len()]);
+        }
         self.layout.with_present(wanted, |positions| match self.order()? {
             Order::Clustered(segments) => self.read_clustered(segments, ids, positions),
             Order::Scattered { row_of_id, groups, columns } => {

@@ -11,20 +11,24 @@ use crate::index::IndexFile;
 use crate::manifest::Modality;
 use crate::{Dataset, Error, Result};
 
+pub(crate) const NAME_HASH_SUFFIX: &str = ":name_hash";
+
 /// Something that an index file may store for each row.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Stored<'a> {
+pub(crate) enum Stored<'a> {
     SampleId,
     ShardId,
     Basename,
     Shard,
     Offset(&'a str),
     Length(&'a str),
+    /// Of a linked member that is not named after the row's basename.
+    NameHash(&'a str),
     Value(&'a str),
 }
 
 #[derive(Debug)]
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub file: Arc<IndexFile>,
     sample_id: usize,
     shard_id: usize,
@@ -32,6 +36,7 @@ pub(super) struct Layout {
     shard: Option<usize>,
     /// The positions of each modality's offset and length.
     pub blobs: BTreeMap<String, (usize, usize)>,
+    pub name_hashes: HashMap<String, usize>,
     values: HashMap<String, usize>,
 }
 
@@ -59,6 +64,7 @@ impl Layout {
             basename: required("basename", DataType::Utf8)?,
             shard: typed("shard", &DataType::Utf8),
             blobs: BTreeMap::new(),
+            name_hashes: HashMap::new(),
             values: HashMap::new(),
             file: Arc::clone(&file),
         };
@@ -70,10 +76,12 @@ impl Layout {
                 || layout.points_at_member(dataset, shards_dir, offset, length).unwrap_or(length == offset + 1)
             {
                 layout.blobs.insert(modality.to_owned(), (offset, length));
+                let hash = typed(&format!("{modality}{NAME_HASH_SUFFIX}"), &DataType::UInt32);
+                layout.name_hashes.extend(hash.map(|position| (modality.to_owned(), position)));
             }
         }
         let mut structural = vec![layout.sample_id, layout.shard_id, layout.basename];
-        structural.extend(layout.shard);
+        structural.extend(layout.shard.iter().chain(layout.name_hashes.values()));
         structural.extend(layout.blobs.values().flat_map(|&(offset, length)| [offset, length]));
         let values = fields.iter().enumerate().filter(|(position, _)| !structural.contains(position));
         layout.values = values.map(|(position, field)| (field.name().clone(), position)).collect();
@@ -104,6 +112,7 @@ impl Layout {
             Stored::Shard => self.shard,
             Stored::Offset(modality) => self.blobs.get(modality).map(|pair| pair.0),
             Stored::Length(modality) => self.blobs.get(modality).map(|pair| pair.1),
+            Stored::NameHash(modality) => self.name_hashes.get(modality).copied(),
             Stored::Value(name) => self.values.get(name).copied(),
         }
     }

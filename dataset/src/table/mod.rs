@@ -16,26 +16,28 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 
-pub(crate) use self::columns::STRUCTURAL_NAMES;
 pub use self::columns::free_name;
-use self::columns::{Column, Content};
-use self::layer::Layer;
+pub(crate) use self::columns::{Column, Content, STRUCTURAL_NAMES};
+pub(crate) use self::layout::{Layout, NAME_HASH_SUFFIX, Stored};
 pub use self::read::Rows;
-use self::source::{Base, Source};
+use self::source::Base;
+pub(crate) use self::source::Source;
 pub use self::stored::{StoredColumn, StoredTable};
 pub use self::summary::{Bounds, Nulls, Summary};
 pub use self::types::widen;
-use crate::{Dataset, Error, Result, blob};
+use crate::{Dataset, Result, blob};
 
 #[derive(Debug)]
 pub struct Table {
     dataset: Dataset,
     /// The base first, and then the layers in the manifest's order.
-    sources: Vec<Source>,
-    columns: Vec<Column>,
+    pub(crate) sources: Vec<Source>,
+    pub(crate) columns: Vec<Column>,
     schema: SchemaRef,
     /// Whether the rows are only those that the layers cover.
     covered_only: bool,
+    /// The entries of a layer whose rows are left out.
+    lacked: Vec<Source>,
 }
 
 impl Table {
@@ -52,21 +54,23 @@ impl Table {
         Self::resolve(dataset, Some(&[layer.to_owned()]), true)
     }
 
+    /// Keeps only the rows that `layer` does not cover.
+    pub fn lacking(mut self, layer: &str) -> Result<Self> {
+        self.lacked = Source::of_layer(&self.dataset, layer)?;
+        Ok(self)
+    }
+
     fn resolve(dataset: Dataset, layers: Option<&[String]>, covered_only: bool) -> Result<Self> {
-        let known = dataset.layer_names();
-        if let Some(unknown) = layers.into_iter().flatten().find(|name| !known.contains(&name.as_str())) {
-            let root = dataset.root();
-            return Err(Error::not_found(format_args!("dataset {root} has no layer '{unknown}'; it has {known:?}")));
-        }
+        layers.into_iter().flatten().try_for_each(|name| dataset.require_layer(name))?;
         let mut sources = vec![Source::Base(Base::new(&dataset)?)];
         for entry in &dataset.manifest.layers {
             if layers.is_none_or(|wanted| wanted.contains(&entry.name)) {
-                sources.push(Source::Layer(Box::new(Layer::open(&dataset, entry)?)));
+                sources.push(Source::of_entry(&dataset, entry)?);
             }
         }
         let columns = columns::resolve(&dataset, &sources, !covered_only)?;
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
-        Ok(Self { dataset, sources, columns, schema, covered_only })
+        Ok(Self { dataset, sources, columns, schema, covered_only, lacked: Vec::new() })
     }
 
     /// Shows each blob column as a reference struct, in place of its bytes.
@@ -93,7 +97,7 @@ impl Table {
 
     /// The number of rows, where it is known without reading.
     pub fn exact_rows(&self) -> Option<u64> {
-        (!self.covered_only).then(|| self.dataset.rows())
+        (!self.covered_only && self.lacked.is_empty()).then(|| self.dataset.rows())
     }
 
     /// Whether `read` gives this column as [cells](crate::blob::Cell), which still have to be fetched.

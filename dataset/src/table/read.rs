@@ -12,9 +12,8 @@ use super::Table;
 use super::columns::{Column, Content};
 use super::layout::Stored;
 use super::source::Source;
-use super::types::convert;
 use crate::blob::{BlobReader, CellsBuilder, Place, PlaceSink, ReferencesBuilder, name_hash};
-use crate::{Error, Result};
+use crate::{Error, Result, convert};
 
 /// Some samples of one [stripe](Table::stripes).
 #[derive(Debug)]
@@ -69,23 +68,19 @@ struct Locators<'a> {
     lengths: Int64Array,
     shard_ids: UInt32Array,
     shards: Option<StringArray>,
-    /// `None` in a layer, whose members are named by sample id.
-    basenames: Option<StringArray>,
+    /// The source's own, which its members are named after.
+    basenames: StringArray,
+    name_hashes: Option<UInt32Array>,
 }
 
 impl Table {
     /// Which of `ids` are rows of this table, or `None` if all are.
     pub fn existing(&self, ids: &Range<u64>) -> Result<Option<BooleanBuffer>> {
-        if !self.covered_only {
-            return Ok(None);
-        }
-        let mut covered = BooleanBuffer::new_unset((ids.end - ids.start) as usize);
-        for layer in &self.sources[1..] {
-            for joined_ids in layer.read(ids, &[Stored::SampleId])?.iter().flatten() {
-                covered = &covered | is_not_null(joined_ids)?.values();
-            }
-        }
-        Ok(Some(covered))
+        Ok(match (self.covered_only, &self.lacked[..]) {
+            (true, _) => Some(Source::covered(&self.sources[1..], ids)?),
+            (false, []) => None,
+            (false, lacked) => Some(!&Source::covered(lacked, ids)?),
+        })
     }
 
     /// The values of `columns`. Blobs come as cells, which `blobs` can then fetch; none is read here.
@@ -114,6 +109,7 @@ impl Table {
         let mut merged: Option<ArrayRef> = None;
         for &source in &column.sources {
             let Some(values) = self.sources[source].read(&rows.ids, &[stored])?.remove(0) else { continue };
+            // The words that ferroload stores for a missing number do not parse, and so become NULL.
             let values = convert(&rows.select(values)?, data_type).map_err(|error| {
                 Error::corrupt(format_args!(
                     "dataset {}: column '{}': {error}",
@@ -149,9 +145,9 @@ impl Table {
                 offset: source.offsets.value(row),
                 length: source.lengths.value(row),
                 sample_id,
-                name_hash: match &source.basenames {
-                    Some(basenames) => name_hash(basenames.value(row).as_bytes()),
-                    None => name_hash(itoa::Buffer::new().format(sample_id).as_bytes()),
+                name_hash: match source.name_hashes.as_ref().filter(|hashes| hashes.is_valid(row)) {
+                    Some(hashes) => hashes.value(row),
+                    None => name_hash(source.basenames.value(row).as_bytes()),
                 },
             }))?;
         }
@@ -160,12 +156,12 @@ impl Table {
 
     fn locators(&self, rows: &Rows, source: usize, modality: &str) -> Result<Option<Locators<'_>>> {
         let source = &self.sources[source];
-        let mut wanted = vec![Stored::Offset(modality), Stored::Length(modality), Stored::ShardId, Stored::Shard];
-        wanted.extend(matches!(source, Source::Base(_)).then_some(Stored::Basename));
+        let (offset, length, hash) = (Stored::Offset(modality), Stored::Length(modality), Stored::NameHash(modality));
+        let wanted = [offset, length, Stored::ShardId, Stored::Basename, Stored::Shard, hash];
         let arrays =
             source.read(&rows.ids, &wanted)?.into_iter().map(|array| array.map(|a| rows.select(a)).transpose());
         let arrays: Vec<Option<ArrayRef>> = arrays.collect::<Result<_>>()?;
-        let [Some(offsets), Some(lengths), Some(shard_ids), shards, basenames @ ..] = &arrays[..] else {
+        let [Some(offsets), Some(lengths), Some(shard_ids), Some(basenames), shards, name_hashes] = &arrays[..] else {
             return Ok(None);
         };
         Ok(Some(Locators {
@@ -174,7 +170,8 @@ impl Table {
             lengths: lengths.as_primitive().clone(),
             shard_ids: shard_ids.as_primitive().clone(),
             shards: shards.as_ref().map(|names| names.as_string().clone()),
-            basenames: basenames.iter().flatten().next().map(|names| names.as_string().clone()),
+            basenames: basenames.as_string().clone(),
+            name_hashes: name_hashes.as_ref().map(|hashes| hashes.as_primitive().clone()),
         }))
     }
 }

@@ -4,22 +4,23 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::is_not_null;
 
 use super::layer::Layer;
 use super::layout::{Layout, Stored};
 use crate::index::{IndexFile, Zones};
+use crate::manifest::{LayerEntry, SHARDS_DIR};
 use crate::{Dataset, Error, Location, Result, access};
 
-const BASE_SHARDS_DIR: &str = "shards";
-
 #[derive(Debug)]
-pub(super) enum Source {
+pub(crate) enum Source {
     Base(Base),
     Layer(Box<Layer>),
 }
 
 /// What one page or row group says about the samples in `ids`.
-pub(super) struct Zone {
+pub(crate) struct Zone {
     pub ids: Range<u64>,
     pub statistics: Arc<Zones>,
     pub position: usize,
@@ -28,9 +29,54 @@ pub(super) struct Zone {
 }
 
 impl Source {
+    /// One for each entry of the layer.
+    pub fn of_layer(dataset: &Dataset, name: &str) -> Result<Vec<Self>> {
+        dataset.require_layer(name)?;
+        dataset.manifest.entries_of(name).map(|entry| Self::of_entry(dataset, entry)).collect()
+    }
+
+    pub fn of_entry(dataset: &Dataset, entry: &LayerEntry) -> Result<Self> {
+        Ok(Self::Layer(Box::new(Layer::open(dataset, entry)?)))
+    }
+
+    /// `None` for the base.
+    pub fn entry(&self) -> Option<&LayerEntry> {
+        match self {
+            Self::Base(_) => None,
+            Self::Layer(layer) => Some(&layer.entry),
+        }
+    }
+
+    /// Which of `ids` have a row in any of `layers`.
+    pub fn covered(layers: &[Self], ids: &Range<u64>) -> Result<BooleanBuffer> {
+        let mut covered = BooleanBuffer::new_unset((ids.end - ids.start) as usize);
+        for layer in layers {
+            for joined_ids in layer.read(ids, &[Stored::SampleId])?.iter().flatten() {
+                covered = &covered | is_not_null(joined_ids)?.values();
+            }
+        }
+        Ok(covered)
+    }
+
+    /// False only if it has no row for any of `ids`.
+    pub fn may_hold(&self, ids: &Range<u64>) -> Result<bool> {
+        match self {
+            Self::Base(_) => Ok(true),
+            Self::Layer(layer) => layer.may_hold(ids),
+        }
+    }
+
+    /// The file in which the row of `id` would lie.
+    pub fn layout_at(&self, id: u64) -> Result<&Layout> {
+        match self {
+            Self::Base(base) => base.layout(base.locate(&(id..id)).0),
+            Self::Layer(layer) => Ok(&layer.layout),
+        }
+    }
+
     pub fn shards_dir(&self) -> &str {
         match self {
-            Self::Base(_) => BASE_SHARDS_DIR,
+            Self::Base(_) => SHARDS_DIR,
             Self::Layer(layer) => &layer.entry.shards_dir,
         }
     }
@@ -51,7 +97,7 @@ impl Source {
                 let layout = base.layout(part)?;
                 layout.with_present(wanted, |columns| layout.file.read(columns, rows))
             }
-            Self::Layer(layer) => layer.read(ids, wanted),
+            Self::Layer(layer) => layer.or_from_copy(|layer| layer.read(ids, wanted)),
         }
     }
 
@@ -59,7 +105,7 @@ impl Source {
     pub fn zones(&self, ids: &Range<u64>, stored: Stored<'_>) -> Result<Vec<Zone>> {
         let base = match self {
             Self::Base(base) => base,
-            Self::Layer(layer) => return layer.zones(ids, stored),
+            Self::Layer(layer) => return layer.or_from_copy(|layer| layer.zones(ids, stored)),
         };
         let (part, rows) = base.locate(ids);
         let layout = base.layout(part)?;
@@ -76,7 +122,7 @@ impl Source {
 
 /// The index parts. Ids are dense, so a sample's part and row follow from arithmetic.
 #[derive(Debug)]
-pub(super) struct Base {
+pub(crate) struct Base {
     dataset: Dataset,
     parts: Vec<Part>,
 }
@@ -112,7 +158,7 @@ impl Base {
             let message = format!("it holds {found} rows, but the manifest says {declared}");
             return Err(Error::corrupt(message).at(&part.location));
         }
-        let layout = Layout::new(file, &self.dataset, &self.dataset.manifest.modalities, BASE_SHARDS_DIR)?;
+        let layout = Layout::new(file, &self.dataset, &self.dataset.manifest.modalities, SHARDS_DIR)?;
         Ok(part.layout.get_or_init(|| layout))
     }
 }

@@ -40,7 +40,7 @@ impl Table {
         let base = self.sources[0].layouts()?;
         let mut fingerprint = Xxh3::new();
         self.schema.hash(&mut fingerprint);
-        for source in &self.sources {
+        for source in self.sources.iter().chain(&self.lacked) {
             source.layouts()?.iter().for_each(|layout| layout.file.stamp().hash(&mut fingerprint));
         }
         let mut next_id = 0;

@@ -11,8 +11,8 @@ use super::Table;
 use super::columns::Content;
 use super::layout::Stored;
 use super::source::Zone;
-use super::types::{convert, keeps_statistics};
-use crate::Result;
+use super::types::keeps_statistics;
+use crate::{Result, convert};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Nulls {

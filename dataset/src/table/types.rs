@@ -1,9 +1,5 @@
 //! One type for a column whose files disagree.
 
-use std::sync::Arc;
-
-use arrow::array::ArrayRef;
-use arrow::compute::cast;
 use arrow::datatypes::DataType;
 
 use crate::Result;
@@ -72,11 +68,6 @@ impl<'a> Sightings<'a> {
         }
         Ok(if kinds.is_spoiled(self.typed_kinds) { typed } else { self.widest })
     }
-}
-
-/// Stored values in the column's type. The words for a missing value do not parse, and so become NULL.
-pub(super) fn convert(stored: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    Ok(if stored.data_type() == data_type { Arc::clone(stored) } else { cast(stored, data_type)? })
 }
 
 /// Whether stored values keep their order and their NULLs in the column's type, so that statistics hold for it.

@@ -1,47 +1,184 @@
-use std::collections::BTreeMap;
+//! The name of each class, for datasets that have `label` and `label_name`.
 
-use arrow::array::{AsArray, RecordBatch};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, new_null_array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type, Schema};
+use arrow::datatypes::{DataType, Field, Int64Type, Schema};
 
-use crate::Result;
-use crate::manifest::SchemaEntry;
+use super::fit::fit;
+use super::types::undictionaried;
+use crate::manifest::Manifest;
+use crate::{BlobReader, Error, Result, Rows, Table};
 
+pub(super) const CLASS_COLUMNS: [&str; 2] = ["label", "label_name"];
 /// Above this, `label` is taken for an id and not for a class.
 const MAX_CLASSES: usize = 100_000;
 
-/// The name of each class, for the manifest, where the source has `label` and `label_name`.
-pub(super) struct Classes {
-    /// `None` if the columns are missing, or do not give each number one name.
-    names: Option<BTreeMap<i64, String>>,
+fn position(schema: &Schema, name: &str, is_right: fn(&DataType) -> bool) -> Option<usize> {
+    let namesake = || schema.fields().iter().position(|field| field.name().eq_ignore_ascii_case(name));
+    schema.index_of(name).ok().or_else(namesake).filter(|&at| is_right(undictionaried(schema.field(at).data_type())))
 }
 
+fn class_columns(schema: &Schema) -> Option<[usize; 2]> {
+    Some([position(schema, "label", DataType::is_integer)?, position(schema, "label_name", DataType::is_string)?])
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Classes(BTreeMap<i64, String>);
+
 impl Classes {
-    pub fn new(schema: &Schema) -> Self {
-        let has =
-            |name, is_right: fn(&DataType) -> bool| schema.field_with_name(name).is_ok_and(|f| is_right(f.data_type()));
-        Self {
-            names: (has("label", DataType::is_integer) && has("label_name", DataType::is_string)).then(BTreeMap::new),
+    fn recorded(manifest: &Manifest) -> Option<Self> {
+        let classes = manifest.schema.iter().find(|entry| entry.name == "label")?.attrs.get("classes")?;
+        serde_json::from_value(classes.clone()).ok().map(Self)
+    }
+
+    /// As the manifest records them, or else as the rows have them.
+    pub fn of(table: &Table) -> Result<Self> {
+        match Self::recorded(&table.dataset().manifest).filter(|_| class_columns(table.schema()).is_some()) {
+            Some(recorded) => Ok(recorded),
+            None => Self::default().recounted(table),
         }
     }
 
-    pub fn note(&mut self, batch: &RecordBatch) -> Result<()> {
-        let Some(known) = &mut self.names else { return Ok(()) };
-        let (labels, names) =
-            (cast(&batch["label"], &DataType::Int64)?, cast(&batch["label_name"], &DataType::LargeUtf8)?);
-        let pairs = labels.as_primitive::<Int64Type>().iter().zip(names.as_string::<i64>());
-        let agrees = pairs.filter_map(|(label, name)| label.zip(name)).all(|(label, name)| {
-            known.len() <= MAX_CLASSES && known.entry(label).or_insert_with(|| name.to_owned()) == name
+    /// As the rows have them. A class with no rows left keeps its number.
+    pub fn recounted(self, table: &Table) -> Result<Self> {
+        let Some(columns) = class_columns(table.schema()) else { return Ok(Self::default()) };
+        let mut census = Census::default();
+        for ids in table.runs(1) {
+            let arrays = table.read(&Rows::all(ids), &columns, &BlobReader::default())?;
+            if !census.count(&arrays[0], &arrays[1])? {
+                return Ok(Self::default());
+            }
+        }
+        let Self(mut classes) = census.classes();
+        let counted: HashSet<String> = classes.values().cloned().collect();
+        for (label, name) in self.0.into_iter().filter(|(_, name)| !counted.contains(name)) {
+            classes.entry(label).or_insert(name);
+        }
+        Ok(Self(classes))
+    }
+
+    /// Adds the classes that a write has brought. Returns false if another has given their names or numbers away.
+    pub fn absorb(&mut self, new: &Self) -> bool {
+        let names: HashSet<String> = self.0.values().cloned().collect();
+        new.0.iter().all(|(label, name)| match self.0.insert(*label, name.clone()) {
+            Some(known) => &known == name,
+            None => !names.contains(name),
+        })
+    }
+
+    pub fn record(&self, manifest: &mut Manifest) {
+        if let Some(label) = manifest.schema.iter_mut().find(|entry| entry.name == "label") {
+            if self.0.is_empty() {
+                label.attrs.remove("classes");
+            } else {
+                label.attrs.insert("classes".to_owned(), serde_json::json!(self.0));
+            }
+        }
+    }
+}
+
+/// How many rows have each number with each name. A corrected label may have left its old name behind.
+#[derive(Default)]
+struct Census {
+    counts: HashMap<i64, BTreeMap<String, u64>>,
+    pairs: usize,
+}
+
+impl Census {
+    /// Returns false once there are too many for them to be classes.
+    fn count(&mut self, labels: &ArrayRef, names: &ArrayRef) -> Result<bool> {
+        if self.pairs <= MAX_CLASSES {
+            let (labels, names) = (cast(labels, &DataType::Int64)?, cast(names, &DataType::Utf8)?);
+            let pairs = labels.as_primitive::<Int64Type>().iter().zip(names.as_string::<i32>());
+            for (label, name) in pairs.filter_map(|(label, name)| label.zip(name)) {
+                let counts = self.counts.entry(label).or_default();
+                if let Some(count) = counts.get_mut(name) {
+                    *count += 1;
+                } else {
+                    counts.insert(name.to_owned(), 1);
+                    self.pairs += 1;
+                }
+            }
+        }
+        Ok(self.pairs <= MAX_CLASSES)
+    }
+
+    fn classes(&self) -> Classes {
+        let commonest = |(&label, counts): (&i64, &BTreeMap<String, u64>)| {
+            counts.iter().max_by_key(|(_, count)| **count).map(|(name, _)| (label, name.clone()))
+        };
+        Classes(self.counts.iter().filter(|_| self.pairs <= MAX_CLASSES).filter_map(commonest).collect())
+    }
+}
+
+/// Gives a source's classes the numbers that they have in the dataset.
+pub(super) struct Numbering {
+    /// Empty where the dataset has no classes, and the source's own numbers stand.
+    labels_by_name: HashMap<String, Vec<i64>>,
+    next_label: i64,
+    added: Classes,
+    census: Census,
+}
+
+impl Numbering {
+    pub fn new(Classes(known): Classes) -> Self {
+        let next_label = known.last_key_value().map_or(0, |(label, _)| label.saturating_add(1));
+        let mut labels_by_name: HashMap<String, Vec<i64>> = HashMap::new();
+        known.into_iter().for_each(|(label, name)| labels_by_name.entry(name).or_default().push(label));
+        Self { labels_by_name, next_label, added: Classes::default(), census: Census::default() }
+    }
+
+    /// The classes that the dataset did not have.
+    pub fn added(&self) -> Classes {
+        if self.labels_by_name.is_empty() { self.census.classes() } else { self.added.clone() }
+    }
+
+    pub fn apply(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let schema = batch.schema_ref();
+        if self.labels_by_name.is_empty() {
+            if let Some([labels, names]) = class_columns(schema) {
+                self.census.count(batch.column(labels), batch.column(names))?;
+            }
+            return Ok(batch.clone());
+        }
+        let Some(names) = position(schema, "label_name", DataType::is_string) else { return Ok(batch.clone()) };
+        let (mut fields, mut arrays) = (schema.fields().to_vec(), batch.columns().to_vec());
+        let labels = position(schema, "label", |_| true).unwrap_or_else(|| {
+            fields.push(Arc::new(Field::new("label", DataType::Null, true)));
+            arrays.push(new_null_array(&DataType::Null, batch.num_rows()));
+            arrays.len() - 1
         });
-        self.names.take_if(|_| !agrees);
-        Ok(())
+        let given = fit(&arrays[labels], &mut DataType::Int64).map_err(|error| error.at("column 'label'"))?;
+        let names = cast(&arrays[names], &DataType::Utf8)?;
+        let pairs = given.as_primitive::<Int64Type>().iter().zip(names.as_string::<i32>());
+        let renumber =
+            |(label, name): (_, Option<&str>)| name.map_or(Ok(label), |name| self.label_of(name, label).map(Some));
+        arrays[labels] = Arc::new(pairs.map(renumber).collect::<Result<Int64Array>>()?);
+        fields[labels] = Arc::new(Field::new(fields[labels].name(), arrays[labels].data_type().clone(), true));
+        Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?)
     }
 
-    pub fn annotate(&self, mut entries: Vec<SchemaEntry>) -> Vec<SchemaEntry> {
-        if let Some((names, label)) = self.names.as_ref().zip(entries.iter_mut().find(|entry| entry.name == "label")) {
-            let classes = names.iter().map(|(label, name)| (label.to_string(), name.as_str()));
-            label.attrs.insert("classes".to_owned(), classes.collect());
+    fn label_of(&mut self, name: &str, given: Option<i64>) -> Result<i64> {
+        match self.labels_by_name.get(name).map(Vec::as_slice) {
+            Some([only]) => Ok(*only),
+            Some(several) => given.filter(|label| several.contains(label)).ok_or_else(|| {
+                Error::argument(format_args!(
+                    "the class '{name}' has the labels {several:?} in the dataset; give one of them"
+                ))
+            }),
+            None if self.added.0.len() >= MAX_CLASSES => Err(Error::argument(format_args!(
+                "label_name has over {MAX_CLASSES} new classes; if it does not name the labels, leave it out"
+            ))),
+            None => {
+                let label = self.next_label;
+                self.next_label = label.saturating_add(1);
+                self.labels_by_name.insert(name.to_owned(), vec![label]);
+                self.added.0.insert(label, name.to_owned());
+                Ok(label)
+            }
         }
-        entries
     }
 }

@@ -1,55 +1,56 @@
-//! Writing a dataset: new files under unique names, and then one commit.
+//! Changing a dataset: new files under unique names, and then one commit.
 
+mod basenames;
+mod by_id;
+mod catalog;
 mod classes;
-mod columns;
-mod commit;
-mod files;
-mod part;
+mod edits;
+mod fit;
+mod frames;
+mod given;
+mod index_writer;
+mod layer;
+mod layer_entries;
+mod links;
+mod options;
+mod rows;
+mod shape;
 mod shard;
+mod types;
+mod update;
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::Schema;
+use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
-use self::classes::Classes;
-use self::columns::Columns;
-use self::files::NewFiles;
-use self::part::{PartWriter, PendingRows};
-use self::shard::{Content, ShardWriter};
-use crate::manifest::{self, Commit, Extension, Extensions, IndexPart, IndexTotals, Manifest, ShardTotals};
-use crate::{Location, Result, Table};
+use self::frames::Placing;
+use self::layer::LayerWriter;
+pub(crate) use self::layer_entries::rewrite_entry;
+pub use self::options::{Mode, WriteOptions};
+use self::rows::RowWriter;
+pub use self::types::is_blob;
+use self::update::Updater;
+use crate::blob::{cells_of_references, is_reference, slices_by_bytes};
+use crate::commit::{self, Transaction};
+use crate::{BlobReader, Dataset, Error, Location, Result, Table, Version};
 
-/// Bounds a part's footer where rows have no blobs, or tiny ones.
-const MAX_PART_ROWS: u64 = 1 << 20;
-
-#[derive(Clone, Debug)]
-pub struct WriteOptions {
-    /// Repeating a write with the same id changes nothing.
-    pub commit_id: Option<String>,
-    /// A shard is closed once it has reached this size.
-    pub shard_bytes: u64,
+/// One kind of write. Its batches have at most a stripe's rows, and hold blobs as cells if it links them.
+trait Job: Send {
+    fn write(&mut self, transaction: &Transaction, batch: &RecordBatch) -> Result<()>;
+    fn commit(self: Box<Self>, transaction: &Transaction) -> Result<u64>;
 }
 
-impl Default for WriteOptions {
-    fn default() -> Self {
-        Self { commit_id: None, shard_bytes: 512 << 20 }
-    }
-}
-
-/// Streams rows into a new dataset. Dropped before its commit, it removes what it wrote.
+/// Streams rows into one commit. Dropped before that, it removes what it wrote.
 pub struct Writer {
-    root: Location,
-    options: WriteOptions,
-    columns: Columns,
-    /// Per modality, what its first blob with any bytes turned out to be.
-    contents: Vec<Option<Content>>,
-    classes: Classes,
-    /// Each shard has one index part.
-    open: Option<(ShardWriter, PartWriter)>,
-    parts: Vec<IndexPart>,
-    rows: u64,
-    files: NewFiles,
+    /// First, so that its files are closed before the transaction removes them.
+    job: Box<dyn Job>,
+    transaction: Transaction,
+    /// The source's, with its references as blobs.
+    schema: SchemaRef,
+    references: Vec<usize>,
+    blobs: Arc<BlobReader>,
+    links: bool,
 }
 
 impl Writer {
@@ -58,110 +59,96 @@ impl Writer {
         options.commit_id.as_deref().map_or(Ok(None), |id| commit::find(root, id))
     }
 
-    /// Refuses a folder that holds anything but the leftovers of a failed write.
-    pub fn create(root: &Location, schema: &Schema, options: WriteOptions) -> Result<Self> {
-        let columns = Columns::plan(schema)?;
-        commit::check_vacant(root)?;
-        Ok(Self {
-            root: root.clone(),
-            options,
-            contents: vec![None; columns.modalities.len()],
-            classes: Classes::new(schema),
-            columns,
-            open: None,
-            parts: Vec::new(),
-            rows: 0,
-            files: NewFiles::new(root),
-        })
+    /// Columns of references count as blobs.
+    pub fn start(root: &Location, schema: &Schema, options: WriteOptions) -> Result<Self> {
+        Self::start_with_cells(root, schema, &[], Arc::default(), options)
+    }
+
+    /// For a write that links, from a source whose columns `cells` hold blobs that `blobs` has not fetched.
+    pub fn start_with_cells(
+        root: &Location,
+        schema: &Schema,
+        cells: &[usize],
+        blobs: Arc<BlobReader>,
+        options: WriteOptions,
+    ) -> Result<Self> {
+        options.check()?;
+        let references: Vec<usize> =
+            (0..schema.fields().len()).filter(|&at| is_reference(schema.field(at).data_type())).collect();
+        let mut fields = schema.fields().to_vec();
+        for (position, field) in fields.iter_mut().enumerate() {
+            if references.contains(&position) {
+                *field = Arc::new(Field::new(field.name(), DataType::LargeBinary, true));
+            } else if options.link && is_blob(field.data_type()) && !cells.contains(&position) {
+                return Err(links::not_in_a_tar(field.name()));
+            }
+        }
+        let schema = Arc::new(Schema::new(fields));
+        given::check_names(&schema)?;
+
+        let head = match (&options.layer, options.mode) {
+            (Some(_), _) | (_, Mode::Update) => Dataset::open(root, &Version::Head, &options.access)?,
+            _ => commit::open_or_vacant(root, &options.access)?,
+        };
+        if options.layer.is_none() && options.mode == Mode::Create && head.version() > 0 {
+            return Err(commit::already_exists(root));
+        }
+        let mut transaction = Transaction::begin(head, &options.progress)?;
+        transaction.commit_id.clone_from(&options.commit_id);
+        let placing = Placing { links: options.link.then(|| Arc::clone(&blobs)), shard_bytes: options.shard_bytes };
+        let (start, links) = (&transaction.start, options.link);
+        let job: Box<dyn Job> = match (&options.layer, options.mode) {
+            (layer, Mode::Update) => Box::new(Updater::new(start, &schema, layer.as_deref())?),
+            (Some(name), _) => Box::new(LayerWriter::new(start, &schema, name, &placing, &options)?),
+            (None, _) => Box::new(RowWriter::new(start, &schema, &placing, options)?),
+        };
+        Ok(Self { job, transaction, schema, references, blobs, links })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.classes.note(batch)?;
         // Slices keep the converted copies small, however large the caller's batch is.
         for start in (0..batch.num_rows()).step_by(Table::STRIPE_ROWS as usize) {
-            let length = (batch.num_rows() - start).min(Table::STRIPE_ROWS as usize);
-            self.write_slice(&batch.slice(start, length))?;
+            let rows =
+                self.with_cells(&batch.slice(start, (batch.num_rows() - start).min(Table::STRIPE_ROWS as usize)))?;
+            if self.links || self.references.is_empty() {
+                self.job.write(&self.transaction, &rows)?;
+            } else {
+                for (slice, _) in slices_by_bytes(&rows, &self.references) {
+                    let mut arrays = slice.columns().to_vec();
+                    for &column in &self.references {
+                        arrays[column] = Arc::new(self.blobs.fetch(slice.column(column).as_binary())?);
+                    }
+                    self.job.write(&self.transaction, &RecordBatch::try_new(slice.schema(), arrays)?)?;
+                }
+            }
+            self.transaction.progress.advance(rows.num_rows() as u64)?;
         }
         Ok(())
     }
 
-    fn write_slice(&mut self, batch: &RecordBatch) -> Result<()> {
-        let (basenames, blobs) = (self.columns.basenames(batch, self.rows)?, self.columns.blobs(batch)?);
-        let mut row = 0;
-        while row < batch.num_rows() {
-            let (shard, part) = match &mut self.open {
-                Some(open) => open,
-                closed => {
-                    let shard = ShardWriter::new(&self.files, self.parts.len())?;
-                    closed.insert((shard, PartWriter::new(&self.files, self.parts.len(), &self.columns, self.rows)?))
-                }
-            };
-            let (first, mut pending) = (row, PendingRows::new(blobs.len()));
-            let mut is_full = false;
-            while row < batch.num_rows() && !is_full {
-                for (modality, column) in blobs.iter().map(|column| column.as_binary::<i64>()).enumerate() {
-                    let blob = column.is_valid(row).then(|| column.value(row));
-                    let content = blob.and_then(Content::of);
-                    self.contents[modality] = self.contents[modality].or(content);
-                    let qualifier = (blobs.len() > 1).then(|| self.columns.modalities[modality].name.as_str());
-                    let place = blob.map(|blob| shard.append(basenames.value(row), qualifier, content, blob));
-                    pending.push(modality, place.transpose()?);
-                }
-                row += 1;
-                is_full =
-                    shard.size() >= self.options.shard_bytes || part.rows() + (row - first) as u64 >= MAX_PART_ROWS;
-            }
-            let values = self.columns.values(&batch.slice(first, row - first))?;
-            part.write(shard.name(), basenames.slice(first, row - first), pending, values)?;
-            self.rows += (row - first) as u64;
-            if is_full {
-                self.close_part()?;
-            }
+    fn with_cells(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let mut arrays = batch.columns().to_vec();
+        for &column in self.references.iter().filter(|&&column| column < batch.num_columns()) {
+            arrays[column] = cells_of_references(&arrays[column], &self.blobs, &self.transaction.start.access)?;
         }
-        Ok(())
-    }
-
-    fn close_part(&mut self) -> Result<()> {
-        if let Some((shard, part)) = self.open.take() {
-            shard.finish(&mut self.files)?;
-            self.parts.push(part.finish(&mut self.files)?);
+        let is_declared =
+            |(array, field): (&ArrayRef, &Arc<Field>)| array.data_type().equals_datatype(field.data_type());
+        if arrays.len() != self.schema.fields().len() || !arrays.iter().zip(self.schema.fields()).all(is_declared) {
+            return Err(Error::argument(format_args!(
+                "a batch has the columns {}, and not those of its source",
+                batch.schema()
+            )));
         }
-        Ok(())
+        // A source may declare a column free of NULLs that is not.
+        let field =
+            |(array, field): (&ArrayRef, &Arc<Field>)| Field::new(field.name(), array.data_type().clone(), true);
+        let schema = Schema::new(arrays.iter().zip(self.schema.fields()).map(field).collect::<Vec<_>>());
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(RecordBatch::try_new_with_options(Arc::new(schema), arrays, &options)?)
     }
 
     /// Makes the rows visible, and returns the version's number.
-    pub fn commit(mut self) -> Result<u64> {
-        self.close_part()?;
-        let modalities = self.columns.modalities.iter().zip(&self.contents);
-        let modalities: BTreeMap<_, _> =
-            modalities.map(|(column, content)| (column.name.clone(), content.unwrap_or_default().into())).collect();
-        let extension = Extension {
-            extension_version: manifest::EXTENSION_VERSION,
-            commit: Commit {
-                version: 1,
-                id: self.options.commit_id.take().unwrap_or_else(|| self.files.id().to_owned()),
-            },
-            columns: self.columns.declared(),
-            files: self.files.make_durable()?,
-        };
-        let manifest = Manifest {
-            format_version: manifest::FORMAT_VERSION,
-            min_reader_version: manifest::READER_VERSION,
-            name: self.root.name().to_owned(),
-            created_utc: chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
-            version: 1,
-            modalities,
-            index: IndexTotals { rows: self.rows },
-            shards: ShardTotals {
-                dir: "shards/".to_owned(),
-                count: self.parts.len() as u32,
-                shard_bytes_target: self.options.shard_bytes,
-            },
-            index_shards: std::mem::take(&mut self.parts),
-            schema: self.classes.annotate(self.columns.schema_entries()),
-            layers: Vec::new(),
-            extensions: Extensions { ferrosql: Some(extension) },
-        };
-        commit::commit(&self.root, &manifest, &mut self.files)
+    pub fn commit(self) -> Result<u64> {
+        self.job.commit(&self.transaction)
     }
 }

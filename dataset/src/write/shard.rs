@@ -1,11 +1,20 @@
+//! Copying blobs into new tar files.
+
 use infer::MatcherType;
 use tar::{EntryType, Header};
 
-use super::files::{NewFiles, SHARD};
+use super::frames::Place;
 use crate::blob::{BLOCK, NAME_BYTES};
-use crate::manifest::Modality;
+use crate::commit::{FileKind, Transaction};
+use crate::manifest::{Modality, SHARDS_DIR};
 use crate::storage::Upload;
-use crate::{Location, Result};
+use crate::{Result, runtime};
+
+/// A write of up to this size makes one shard, and leaves it in the page cache.
+const SMALL_WRITE_BYTES: u64 = 64 << 20;
+/// One core hashes about 2 GB a second, so a larger write fills several shards by turns.
+const MAX_OPEN_SHARDS: usize = 4;
+const TURN_BYTES: u64 = 8 << 20;
 
 /// What a blob is, going by its first bytes.
 #[derive(Clone, Copy)]
@@ -41,60 +50,91 @@ impl Content {
 
 impl From<Content> for Modality {
     fn from(content: Content) -> Self {
-        Self { ext: content.extension.to_owned(), kind: "tensor".to_owned(), codec: content.codec.to_owned() }
+        Self::new(content.extension, content.codec)
     }
 }
 
-/// One tar file. It is made when its first member comes.
-pub(super) struct ShardWriter {
-    path: String,
-    location: Location,
-    upload: Option<Upload>,
+/// Each shard is made when its first member comes.
+pub(super) struct Shards {
+    /// From the folder of shards.
+    pub names: Vec<String>,
+    /// Each with its position in `names`.
+    open: Vec<Option<(usize, Upload)>>,
+    turn: usize,
+    bytes: u64,
+    turn_ends_at: u64,
+    shard_bytes: u64,
+    member_name: Vec<u8>,
 }
 
-impl ShardWriter {
-    pub fn new(files: &NewFiles, number: usize) -> Result<Self> {
-        let path = files.path(SHARD, number);
-        Ok(Self { location: files.location(&path)?, path, upload: None })
+impl Shards {
+    pub fn new(shard_bytes: u64) -> Self {
+        let open = (0..MAX_OPEN_SHARDS.min(runtime::cores() + 1)).map(|_| None).collect();
+        Self {
+            names: Vec::new(),
+            open,
+            turn: 0,
+            bytes: 0,
+            turn_ends_at: SMALL_WRITE_BYTES,
+            shard_bytes,
+            member_name: Vec::new(),
+        }
     }
 
-    pub fn name(&self) -> &str {
-        self.location.name()
-    }
-
-    pub fn size(&self) -> u64 {
-        self.upload.as_ref().map_or(0, Upload::size)
-    }
-
-    /// Adds `{basename}.{extension}`, and returns its offset and length. `qualifier` keeps modalities apart.
+    /// Adds `{basename}.{extension}` to the current row's shard. `qualifier` keeps modalities apart.
     pub fn append(
         &mut self,
+        transaction: &Transaction,
         basename: &str,
         qualifier: Option<&str>,
         content: Option<Content>,
         blob: &[u8],
-    ) -> Result<(i64, i64)> {
-        let upload = match &mut self.upload {
-            Some(upload) => upload,
-            none => none.insert(Upload::start(&self.location)?),
+    ) -> Result<Place> {
+        let (number, upload) = match &mut self.open[self.turn] {
+            Some(open) => open,
+            closed => {
+                let (path, upload) =
+                    transaction.files.start(FileKind::Shard, SMALL_WRITE_BYTES.saturating_sub(self.bytes))?;
+                self.names.push(path[SHARDS_DIR.len()..].to_owned());
+                closed.insert((self.names.len() - 1, upload))
+            }
         };
-        let extension = content.unwrap_or_default().extension;
-        let name = match qualifier {
-            Some(modality) => [basename, ".", &modality.replace('/', "_"), ".", extension].concat(),
-            None => [basename, ".", extension].concat(),
-        };
+        let (name, size_before) = (&mut self.member_name, upload.size());
+        name.clear();
+        name.extend(basename.as_bytes());
+        for piece in qualifier.into_iter().chain([content.unwrap_or_default().extension]) {
+            name.push(b'.');
+            name.extend(piece.bytes().map(|byte| if byte == b'/' { b'_' } else { byte }));
+        }
         if name.len() > NAME_BYTES {
-            append_entry(upload, EntryType::XHeader, b"PaxHeader", &pax_path_record(&name))?;
+            append_entry(upload, EntryType::XHeader, b"PaxHeader", &pax_path_record(name))?;
         }
         let offset = upload.size() + BLOCK as u64;
-        append_entry(upload, EntryType::Regular, name.as_bytes(), blob)?;
-        Ok((offset as i64, blob.len() as i64))
+        append_entry(upload, EntryType::Regular, name, blob)?;
+        self.bytes += upload.size() - size_before;
+        Ok(Place { shard: *number as u32, offset: offset as i64, length: blob.len() as i64, name_hash: None })
     }
 
-    pub fn finish(self, files: &mut NewFiles) -> Result<()> {
-        let Some(mut upload) = self.upload else { return Ok(()) };
+    /// A row has one shard, so another can take over only here.
+    pub fn end_row(&mut self, transaction: &Transaction) -> Result<()> {
+        if self.open[self.turn].as_ref().is_some_and(|(_, upload)| upload.size() >= self.shard_bytes) {
+            self.close(transaction, self.turn)?;
+        }
+        if self.bytes >= self.turn_ends_at {
+            (self.turn, self.turn_ends_at) = ((self.turn + 1) % self.open.len(), self.bytes + TURN_BYTES);
+            transaction.progress.check()?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, transaction: &Transaction) -> Result<()> {
+        (0..self.open.len()).try_for_each(|turn| self.close(transaction, turn))
+    }
+
+    fn close(&mut self, transaction: &Transaction, turn: usize) -> Result<()> {
+        let Some((number, mut upload)) = self.open[turn].take() else { return Ok(()) };
         upload.append(&[0; 2 * BLOCK])?;
-        files.finish(&self.path, upload)
+        transaction.files.finish(&format!("{SHARDS_DIR}{}", self.names[number]), upload)
     }
 }
 
@@ -113,11 +153,11 @@ fn append_entry(upload: &mut Upload, kind: EntryType, name: &[u8], data: &[u8]) 
 }
 
 /// A PAX record starts with its own length, and that length counts its own digits.
-fn pax_path_record(name: &str) -> Vec<u8> {
-    let body = format!(" path={name}\n");
+fn pax_path_record(name: &[u8]) -> Vec<u8> {
+    let body = [b" path=", name, b"\n"].concat();
     let mut length = body.len();
     while length != body.len() + length.to_string().len() {
         length = body.len() + length.to_string().len();
     }
-    format!("{length}{body}").into_bytes()
+    [length.to_string().into_bytes(), body].concat()
 }

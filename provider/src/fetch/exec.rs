@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::array::{AsArray, RecordBatch};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -10,15 +10,12 @@ use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSe
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use ferrosql_dataset::BlobReader;
-use ferrosql_dataset::blob::Cell;
+use ferrosql_dataset::blob::slices_by_bytes;
 use futures::{TryStreamExt, stream};
 
 use super::{Expr, Plan};
 use crate::error::to_engine;
 use crate::jobs::{self, Job};
-
-/// A batch of blobs ends once it holds this much, whatever its number of rows.
-const BATCH_BYTES: u64 = 4 << 20;
 
 pub(crate) fn threads_per_partition(context: &TaskContext, partitions: usize) -> usize {
     context.session_config().target_partitions().div_ceil(partitions.max(1))
@@ -40,27 +37,11 @@ impl Fetcher {
         Ok(RecordBatch::try_new(batch.schema(), arrays)?)
     }
 
-    /// Slices of `batch`, each with the size of its blobs.
-    fn split(&self, batch: &RecordBatch) -> Vec<(RecordBatch, u64)> {
-        let cells: Vec<_> = self.columns.iter().map(|&column| batch.column(column).as_binary::<i64>()).collect();
-        let (mut slices, mut start, mut bytes) = (Vec::new(), 0, 0u64);
-        for row in 0..batch.num_rows() {
-            for cells in cells.iter().filter(|cells| cells.is_valid(row)) {
-                bytes = bytes.saturating_add(Cell::unpack(cells.value(row)).length());
-            }
-            if bytes >= BATCH_BYTES || row + 1 == batch.num_rows() {
-                slices.push((batch.slice(start, row + 1 - start), std::mem::take(&mut bytes)));
-                start = row + 1;
-            }
-        }
-        slices
-    }
-
     pub fn stream(self, input: SendableRecordBatchStream, threads: usize) -> SendableRecordBatchStream {
         let (schema, fetcher) = (input.schema(), Arc::new(self));
         let jobs = input.map_ok(move |batch| {
             let fetcher = Arc::clone(&fetcher);
-            stream::iter(fetcher.split(&batch).into_iter().map(move |(slice, bytes)| {
+            stream::iter(slices_by_bytes(&batch, &fetcher.columns).into_iter().map(move |(slice, bytes)| {
                 let fetcher = Arc::clone(&fetcher);
                 Ok(Job { bytes: bytes as usize, work: move || fetcher.fetch(&slice) })
             }))

@@ -16,7 +16,7 @@ pub(super) fn column_of(expr: &Expr) -> Option<usize> {
 }
 
 /// A projection that changes nothing.
-pub(super) fn all_columns(schema: &Schema) -> Vec<ProjectionExpr> {
+pub(crate) fn all_columns(schema: &Schema) -> Vec<ProjectionExpr> {
     let column = |(position, name): (usize, &String)| ProjectionExpr::new(Arc::new(Column::new(name, position)), name);
     schema.fields().iter().map(|field| field.name()).enumerate().map(column).collect()
 }
@@ -31,7 +31,7 @@ pub(super) fn add_inspected(expr: &Expr, columns: &mut BTreeSet<usize>) {
 }
 
 /// As `add_inspected`, for an expression whose own result may stay a cell.
-pub(super) fn add_inspected_in_passing(expr: &Expr, columns: &mut BTreeSet<usize>) {
+pub(crate) fn add_inspected_in_passing(expr: &Expr, columns: &mut BTreeSet<usize>) {
     if let Some(case) = expr.downcast_ref::<CaseExpr>() {
         let conditions = case.expr().into_iter().chain(case.when_then_expr().iter().map(|(when, _)| when));
         conditions.for_each(|condition| add_inspected(condition, columns));

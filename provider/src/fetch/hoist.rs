@@ -30,16 +30,18 @@ pub(super) fn hoist_reads(plan: Plan, blobs: &Arc<BlobReader>) -> Result<Transfo
         let mut reads = Reads::new(filter.input(), blobs);
         let predicate = reads.replace_in(filter.predicate())?;
         if let Some(input) = reads.fetched()? {
-            let kept = filter
-                .projection()
-                .as_deref()
-                .map_or_else(|| (0..plan.schema().fields().len()).collect(), <[_]>::to_vec);
-            let filter =
-                FilterExecBuilder::new(predicate, input).with_fetch(filter.fetch()).apply_projection(Some(kept))?;
-            return Ok(Transformed::yes(Arc::new(filter.build()?)));
+            return with_wider_input(filter, predicate, input).map(Transformed::yes);
         }
     }
     Ok(Transformed::no(plan))
+}
+
+/// The same filter, with a `predicate` that uses columns which `input` has added and which it does not pass on.
+pub(crate) fn with_wider_input(filter: &FilterExec, predicate: Expr, input: Plan) -> Result<Plan> {
+    let kept =
+        filter.projection().as_deref().map_or_else(|| (0..filter.schema().fields().len()).collect(), <[_]>::to_vec);
+    let filter = FilterExecBuilder::new(predicate, input).with_fetch(filter.fetch()).apply_projection(Some(kept))?;
+    Ok(Arc::new(filter.build()?))
 }
 
 /// An operator's input, with a column added for each read.

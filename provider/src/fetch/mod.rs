@@ -10,7 +10,9 @@ mod routes;
 mod rule;
 
 pub(crate) use exec::{BlobFetchExec, Fetcher, threads_per_partition};
+pub(crate) use expressions::{add_inspected_in_passing, all_columns};
 pub use functions::read_function;
+pub(crate) use hoist::with_wider_input;
 pub use rule::LateFetch;
 
 type Plan = std::sync::Arc<dyn datafusion::physical_plan::ExecutionPlan>;

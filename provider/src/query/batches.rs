@@ -40,7 +40,7 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub(super) fn start(plan: Arc<dyn ExecutionPlan>, context: Arc<TaskContext>, interrupt: Interrupt) -> Result<Self> {
+    pub(crate) fn start(plan: Arc<dyn ExecutionPlan>, context: Arc<TaskContext>, interrupt: Interrupt) -> Result<Self> {
         let stream = interruptibly(interrupt, async { execute_stream(plan, context) })?;
         Ok(Self { schema: stream.schema(), stream: Some(stream), interrupt, last_check: Instant::now() })
     }

@@ -16,7 +16,7 @@ use datafusion::functions_aggregate::count::count_all;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::{ExecutionPlan, displayable};
 use ferrosql_dataset::blob::is_reference;
-use ferrosql_dataset::{Error, Location, Result, WriteOptions, Writer};
+use ferrosql_dataset::{Access, Error, Result};
 
 pub(crate) use self::batches::interruptibly;
 pub use self::batches::{Batches, Interrupt};
@@ -27,10 +27,10 @@ use crate::from_engine;
 /// It can run any number of times, always on the dataset versions that it was planned on.
 #[derive(Clone)]
 pub struct Query {
-    state: Arc<SessionState>,
-    plan: LogicalPlan,
-    optimized: LogicalPlan,
-    interrupt: Interrupt,
+    pub(crate) state: Arc<SessionState>,
+    pub(crate) plan: LogicalPlan,
+    pub(crate) optimized: LogicalPlan,
+    pub(crate) interrupt: Interrupt,
 }
 
 impl Query {
@@ -62,7 +62,7 @@ impl Query {
         Arc::clone(self.optimized.schema().inner())
     }
 
-    fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
+    pub(crate) fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
         let planner = self.state.query_planner();
         interruptibly(self.interrupt, planner.create_physical_plan(&self.optimized, self.state.as_ref()))
     }
@@ -84,7 +84,7 @@ impl Query {
     }
 
     /// The same query with its reference columns as blobs, which is how loaders and writers take them.
-    fn with_references_read(&self) -> Result<Self> {
+    pub(crate) fn with_references_read(&self) -> Result<Self> {
         let schema = self.optimized.schema();
         if !schema.fields().iter().any(|field| is_reference(field.data_type())) {
             return Ok(self.clone());
@@ -97,15 +97,8 @@ impl Query {
         self.then(|rows| rows.project(exprs))
     }
 
-    /// Writes the rows as a new dataset, and returns its version.
-    pub fn write(&self, path: &str, options: WriteOptions) -> Result<u64> {
-        let root = Location::parse(path)?;
-        if let Some(version) = Writer::already_committed(&root, &options)? {
-            return Ok(version);
-        }
-        let query = self.with_references_read()?;
-        let mut writer = Writer::create(&root, &query.schema(), options)?;
-        query.batches()?.try_for_each(|batch| writer.write(&batch?))?;
-        writer.commit()
+    /// The rules of the session that planned it.
+    pub(crate) fn access(&self) -> Access {
+        self.state.config().get_extension::<Access>().as_deref().cloned().unwrap_or_default()
     }
 }

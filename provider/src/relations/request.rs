@@ -9,7 +9,7 @@ use datafusion::catalog::{MemTable, TableProvider};
 use datafusion::common::ScalarValue;
 use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, TableFactor, Value};
 use ferrosql_dataset::request::{self, Argument, Relation};
-use ferrosql_dataset::{Access, Result};
+use ferrosql_dataset::{Access, Result, Table};
 
 use crate::{FerroloadTable, Params, from_engine};
 
@@ -92,10 +92,14 @@ impl Request {
         request::Request::of_call(&function, &positional, named).map(|request| Some(Self(request)))
     }
 
+    pub fn table(&self, access: &Access) -> Result<Option<Table>> {
+        Ok(if let Relation::Table(table) = self.0.open(access)?.relation { Some(table) } else { None })
+    }
+
     pub fn open(&self, access: &Access) -> Result<Opened> {
         let answer = self.0.open(access)?;
         let provider: Arc<dyn TableProvider> = match answer.relation {
-            Relation::Table(table) => Arc::new(FerroloadTable::new(table)),
+            Relation::Table(table) => Arc::new(FerroloadTable::new(table).with_latest(answer.latest.map(Self))),
             Relation::Listing(rows) => {
                 Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]]).map_err(from_engine)?)
             }

@@ -79,7 +79,10 @@ impl Session {
     /// Plans a query, which runs when its rows are asked for. A statement that changes something runs at once.
     pub fn sql(&self, text: &str, params: Params) -> Result<Query> {
         let planned = statement::plan(self.context.state(), self.access.clone(), text, params);
-        let plan = interruptibly(self.interrupt, planned)?;
+        let plan = match interruptibly(self.interrupt, planned)? {
+            (plan, Some(destination)) => return destination.write(&self.query(plan)?, self),
+            (plan, None) => plan,
+        };
         match plan {
             LogicalPlan::Ddl(_) | LogicalPlan::Statement(_) => self
                 .query(interruptibly(self.interrupt, self.context.execute_logical_plan(plan))?.into_unoptimized_plan()),
@@ -109,7 +112,11 @@ impl Session {
     }
 
     pub fn read_dataset(&self, path: &str) -> Result<Query> {
-        self.read_table("dataset", Request::of_path(path).open(&self.access)?.provider)
+        self.read_request(&Request::of_path(path))
+    }
+
+    pub(crate) fn read_request(&self, request: &Request) -> Result<Query> {
+        self.read_table("dataset", request.open(&self.access)?.provider)
     }
 
     pub fn read_batches(&self, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Query> {

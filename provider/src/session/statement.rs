@@ -20,28 +20,39 @@ use super::Params;
 use super::names::{Spellings, restore_aliases};
 use super::syntax::{Repairs, check_depth};
 use crate::relations::Relations;
+use crate::write::Destination;
 
-pub(super) async fn plan(mut state: SessionState, access: Access, text: &str, params: Params) -> Result<LogicalPlan> {
+/// For a statement that writes to a dataset, this is the plan of its query, and where the rows go.
+pub(super) async fn plan(
+    mut state: SessionState,
+    access: Access,
+    text: &str,
+    params: Params,
+) -> Result<(LogicalPlan, Option<Destination>)> {
     let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(ParserError::from)?;
     check_depth(&tokens)?;
     bind_placeholders(&mut tokens, &params)?;
     expand_describe(&mut tokens);
     let mut as_written = parse(tokens.clone())?;
 
-    let relations = Arc::new(Relations::for_statement(access, params.clone()));
+    let relations = Arc::new(Relations::for_statement(access.clone(), params.clone()));
     let mut spellings = Spellings::default();
+    // A table whose name is in another case is found below, once that has been respelled.
+    Destination::take_from(&mut as_written, &state, &access).await?;
     visit(&mut as_written, &mut Tables { relations: &relations, spellings: &mut spellings })?;
     spellings.add_registered(&state, &tokens).await?;
     spellings.unify(&mut tokens);
 
     let mut statement = parse(tokens)?;
+    let destination = Destination::take_from(&mut statement, &state, &access).await?;
     visit(&mut statement, &mut Repairs(&relations))?;
     state.register_relation_planner(relations)?;
     let mut plan = state.statement_to_plan(statement).await?;
     if !params.is_empty() {
         plan = plan.with_param_values(ParamValues::from(params))?;
     }
-    restore_aliases(plan, &as_written)
+    let plan = restore_aliases(plan, &as_written)?;
+    Ok((destination.iter().try_fold(plan, |plan, destination| destination.name_columns(plan))?, destination))
 }
 
 fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {

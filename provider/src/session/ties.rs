@@ -106,9 +106,10 @@ fn with_row_key(plan: &LogicalPlan) -> Result<(LogicalPlan, Vec<Column>)> {
     Ok((plan, key))
 }
 
-/// A union's rows are told apart by their branch, and then by that branch's `sample_id`.
+/// A union's rows are told apart by their branch, and then by that branch's `sample_id`. The two are one
+/// number, because DataFusion loses track of an order that has a constant in its middle.
 fn keyed_union(union: &LogicalPlan) -> Result<(LogicalPlan, Vec<Column>)> {
-    let key = [hidden_name("__branch"), hidden_name("__row_key")];
+    let key = [hidden_name("__row_key")];
     let (mut inputs, mut pending) = (Vec::new(), vec![union]);
     while let Some(branch) = pending.pop() {
         if let LogicalPlan::Union(nested) = branch {
@@ -120,7 +121,7 @@ fn keyed_union(union: &LogicalPlan) -> Result<(LogicalPlan, Vec<Column>)> {
             keyed.schema().qualified_field_from_column(column).is_ok_and(|(_, id)| id.data_type() == &DataType::Int64)
         };
         let id = columns.into_iter().next().filter(is_id).map_or(lit(0i64), Expr::Column);
-        let extra = vec![lit(inputs.len() as i64).alias(&key[0]), id.alias(&key[1])];
+        let extra = vec![(id + lit((inputs.len() as i64) << 48)).alias(&key[0])];
         inputs.push(Arc::new(project([all_columns(branch), extra].concat(), keyed)?));
     }
     let fields: Vec<Field> = key.iter().map(|name| Field::new(name, DataType::Int64, true)).collect();

@@ -1,22 +1,25 @@
 //! `manifest.json`, as `docs/format.md` describes it.
 
+mod extension;
+
 use std::collections::BTreeMap;
 
-use arrow::datatypes::Schema;
-use arrow::ipc::convert::IpcSchemaEncoder;
-use arrow::ipc::writer::DictionaryTracker;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub(crate) use self::extension::{
+    Adoption, Commit, DeclaredColumns, EXTENSION_VERSION, Extension, FileDigest, LayerFacts, Operation,
+};
 use crate::storage::Object;
 use crate::{Error, ErrorKind, Location, Result};
 
-pub(crate) const FORMAT_VERSION: u32 = 1;
-pub(crate) const READER_VERSION: u32 = 2;
-/// The version of what we add under `extensions.ferrosql`.
-pub(crate) const EXTENSION_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
+const READER_VERSION: u32 = 2;
+/// Where the base's shards lie, and those of every layer that we write.
+pub(crate) const SHARDS_DIR: &str = "shards/";
+/// All that is left of a version that has expired. It keeps the number taken, so that no slow writer can commit it.
+pub(crate) const EXPIRED: &str = r#"{"expired": true}"#;
 const MAX_JSON_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -43,18 +46,34 @@ pub(crate) struct Manifest {
     pub layers: Vec<LayerEntry>,
     #[serde(default)]
     pub extensions: Extensions,
+    #[serde(flatten)]
+    other_keys: Map<String, Value>,
 }
 
 fn first_version() -> u64 {
     1
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Modality {
     pub ext: String,
     pub kind: String,
     pub codec: String,
+    #[serde(flatten)]
+    other_keys: Map<String, Value>,
+}
+
+impl Modality {
+    pub fn new(ext: &str, codec: &str) -> Self {
+        Self { ext: ext.to_owned(), kind: "tensor".to_owned(), codec: codec.to_owned(), other_keys: Map::new() }
+    }
+}
+
+impl Default for Modality {
+    fn default() -> Self {
+        Self::new("bin", "raw")
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -78,15 +97,17 @@ pub(crate) struct ShardTotals {
     pub shard_bytes_target: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SchemaEntry {
     pub name: String,
     pub dtype: String,
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub attrs: Map<String, Value>,
+    #[serde(flatten)]
+    pub other_keys: Map<String, Value>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LayerEntry {
     pub name: String,
     pub index: String,
@@ -101,63 +122,28 @@ pub(crate) struct LayerEntry {
 pub(crate) struct Extensions {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ferrosql: Option<Extension>,
-}
-
-/// What we record beyond ferroload's own fields. ferroload carries it along unchanged.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Extension {
-    pub extension_version: u32,
-    pub commit: Commit,
-    pub columns: DeclaredColumns,
-    /// By path inside the dataset.
-    pub files: BTreeMap<String, FileDigest>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Commit {
-    /// Differs from the manifest's own version where ferroload made a later commit.
-    pub version: u64,
-    pub id: String,
-}
-
-/// The columns as their writer gave them, which spares opening the index and restores the types that were widened.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct DeclaredColumns {
-    arrow_schema: String,
-    /// The name in the index of each column that could not be stored under its own.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    stored_as: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct FileDigest {
-    pub size: u64,
-    pub sha256: String,
-}
-
-impl DeclaredColumns {
-    pub fn new(schema: &Schema, stored_as: BTreeMap<String, String>) -> Self {
-        let mut dictionaries = DictionaryTracker::new(false);
-        let encoded = IpcSchemaEncoder::new().with_dictionary_tracker(&mut dictionaries).schema_to_fb(schema);
-        Self { arrow_schema: BASE64_STANDARD.encode(encoded.finished_data()), stored_as }
-    }
-
-    pub fn schema(&self) -> Result<Schema> {
-        let damaged = |cause: String| Error::corrupt(format_args!("the manifest's schema is damaged: {cause}"));
-        let bytes = BASE64_STANDARD.decode(&self.arrow_schema).map_err(|error| damaged(error.to_string()))?;
-        let schema = arrow::ipc::root_as_schema(&bytes).map_err(|error| damaged(error.to_string()))?;
-        Error::catching(|| Ok(arrow::ipc::convert::fb_to_schema(schema))).map_err(|error| damaged(error.to_string()))
-    }
-
-    pub fn stored_name<'a>(&'a self, column: &'a str) -> &'a str {
-        self.stored_as.get(column).map_or(column, String::as_str)
-    }
+    #[serde(flatten)]
+    others: Map<String, Value>,
 }
 
 impl Manifest {
+    /// Of a dataset that has no version yet.
+    pub fn empty(name: &str) -> Self {
+        Self {
+            format_version: FORMAT_VERSION,
+            min_reader_version: READER_VERSION,
+            name: name.to_owned(),
+            shards: ShardTotals { dir: SHARDS_DIR.to_owned(), ..ShardTotals::default() },
+            ..Self::default()
+        }
+    }
+
     pub fn load(location: &Location) -> Result<Self> {
         // Versions come first: a newer manifest may have any shape.
         let json: Value = load_json(location)?;
+        if json.get("expired") == Some(&Value::Bool(true)) {
+            return Err(Error::not_found("it has expired").at(location));
+        }
         for (pointer, known) in
             [("/min_reader_version", READER_VERSION), ("/extensions/ferrosql/extension_version", EXTENSION_VERSION)]
         {
@@ -191,10 +177,15 @@ impl Manifest {
         Ok(())
     }
 
-    /// The id of the commit that made this version, if the commit protocol made it.
-    pub fn commit_id(&self) -> Option<&str> {
-        let commit = &self.extensions.ferrosql.as_ref()?.commit;
-        (commit.version == self.version).then_some(&commit.id)
+    /// The entries of one layer.
+    pub fn entries_of<'a>(&'a self, layer: &'a str) -> impl Iterator<Item = &'a LayerEntry> {
+        self.layers.iter().filter(move |entry| entry.name == layer)
+    }
+
+    /// The path of each part and layer file, with the folder in which its shards lie.
+    pub fn index_files(&self) -> impl Iterator<Item = (&str, &str)> {
+        let parts = self.index_shards.iter().map(|part| (part.path.as_str(), SHARDS_DIR));
+        parts.chain(self.layers.iter().map(|entry| (entry.index.as_str(), entry.shards_dir.as_str())))
     }
 
     pub fn to_json(&self) -> Vec<u8> {

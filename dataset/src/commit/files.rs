@@ -1,0 +1,119 @@
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+
+use crate::manifest::FileDigest;
+use crate::storage::{Finishing, TEMPORARY_PREFIX, Upload};
+use crate::{Error, Location, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) enum FileKind {
+    Shard,
+    Part,
+    Layer,
+}
+
+impl FileKind {
+    const ALL: [Self; 3] = [Self::Shard, Self::Part, Self::Layer];
+
+    /// What stands before and after a file's number and its write's id.
+    fn affixes(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Shard => ("shards/shard-", ".tar"),
+            Self::Part => ("index/part-", ".parquet"),
+            Self::Layer => ("index/layer-", ".parquet"),
+        }
+    }
+}
+
+/// The files of one write. Their names hold a random id, so no other writer can touch them.
+pub(crate) struct NewFiles {
+    root: Location,
+    id: String,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    counts: [usize; FileKind::ALL.len()],
+    finishing: Vec<(String, Finishing)>,
+    digests: BTreeMap<String, FileDigest>,
+    /// What to remove when the write ends.
+    unwanted: Vec<String>,
+}
+
+impl NewFiles {
+    pub fn new(root: &Location) -> Result<Self> {
+        // ferroload needs both folders, even when they are empty.
+        ["shards", "index"].iter().try_for_each(|folder| root.resolve(folder)?.create_folder())?;
+        Ok(Self { root: root.clone(), id: uuid::Uuid::new_v4().simple().to_string(), state: Mutex::default() })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// A new file, and its path inside the dataset.
+    pub fn start(&self, kind: FileKind, cached_bytes: u64) -> Result<(String, Upload)> {
+        let ((prefix, suffix), mut state) = (kind.affixes(), self.state.lock());
+        let path = format!("{prefix}{:05}-{}{suffix}", state.counts[kind as usize], self.id);
+        state.counts[kind as usize] += 1;
+        state.unwanted.push(path.clone());
+        Ok((path.clone(), Upload::start(&self.root.resolve(&path)?, cached_bytes)?))
+    }
+
+    /// The disk catches up while the next file is being written.
+    pub fn finish(&self, path: &str, upload: Upload) -> Result<()> {
+        let finishing = upload.finish()?;
+        self.state.lock().finishing.push((path.to_owned(), finishing));
+        Ok(())
+    }
+
+    /// Waits until every finished file can be read, and returns their digests.
+    pub fn settle(&self) -> Result<BTreeMap<String, FileDigest>> {
+        let mut state = self.state.lock();
+        while let Some((path, mut finishing)) = state.finishing.pop() {
+            state.digests.insert(path, finishing.wait()?);
+        }
+        Ok(state.digests.clone())
+    }
+
+    /// Makes sure that the settled files are still there, and would survive a power cut.
+    pub fn make_durable(&self) -> Result<()> {
+        for path in self.state.lock().digests.keys() {
+            if !self.root.resolve(path)?.exists()? {
+                return Err(Error::not_found(format_args!(
+                    "dataset {}: {path} was removed while it was being written",
+                    self.root
+                )));
+            }
+        }
+        ["shards", "index"].iter().try_for_each(|folder| self.root.resolve(folder)?.flush_folder())
+    }
+
+    pub fn keep(&self, is_wanted: impl Fn(&str) -> bool) {
+        self.state.lock().unwanted.retain(|path| !is_wanted(path));
+    }
+}
+
+impl Drop for NewFiles {
+    fn drop(&mut self) {
+        let state = self.state.get_mut();
+        state.finishing.clear();
+        for path in &state.unwanted {
+            // No version names a file that stays behind, so it does no harm.
+            let _ = self.root.resolve(path).and_then(|file| file.delete());
+        }
+    }
+}
+
+/// Whether `path`, inside a dataset, is a name that only a write of ours gives.
+pub(crate) fn is_ours(path: &str) -> bool {
+    let has_form = |kind: &FileKind| {
+        let (prefix, suffix) = kind.affixes();
+        let (number, id) = path.strip_prefix(prefix)?.strip_suffix(suffix)?.split_once('-')?;
+        number.parse::<u32>().ok().and(uuid::Uuid::try_parse(id).ok())
+    };
+    FileKind::ALL.iter().any(|kind| has_form(kind).is_some())
+        || path.rsplit('/').next().is_some_and(|name| name.starts_with(TEMPORARY_PREFIX))
+}

@@ -1,0 +1,172 @@
+//! The commit protocol: whoever creates `versions/vN.json` has made version N.
+
+#[cfg(test)]
+mod faults;
+mod files;
+mod originals;
+mod pin;
+mod publish;
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::time::Duration;
+
+use object_store::PutMode;
+
+pub(crate) use self::files::{FileKind, NewFiles, is_ours};
+pub(crate) use self::originals::is_fragment;
+pub(crate) use self::pin::Pins;
+use self::publish::publish;
+use crate::manifest::{Commit, EXTENSION_VERSION, Manifest, Operation};
+use crate::storage::FolderLock;
+use crate::upkeep::Usage;
+use crate::versions::{newest, published_file, version_file};
+use crate::{Access, Dataset, Error, ErrorKind, Location, Progress, Result, Version};
+
+/// Each lost attempt means that another commit has landed.
+const MAX_ATTEMPTS: u32 = 200;
+const MAX_PAUSE_MILLISECONDS: u32 = 200;
+
+/// One write, from the version that it began on to its commit. Dropped before that, it removes what it wrote.
+pub(crate) struct Transaction {
+    /// Version 0, with no rows, where there was no dataset.
+    pub start: Dataset,
+    pub files: NewFiles,
+    pub progress: Progress,
+    pub commit_id: Option<String>,
+    /// Tells a vacuum that files without a version may yet get one.
+    _running: FolderLock,
+}
+
+/// The version that the commit `id` made, if it did.
+pub(crate) fn find(root: &Location, id: &str) -> Result<Option<u64>> {
+    let made = newest(root)?.0.and_then(|head| head.version_of(id));
+    made.map(|version| publish(root).map(|()| version)).transpose()
+}
+
+/// The dataset at `root`, or else version 0 if nothing is there but the leftovers of a failed write.
+pub(crate) fn open_or_vacant(root: &Location, access: &Access) -> Result<Dataset> {
+    access.admit(published_file(root)?)?;
+    let refuse = |why: String| Error::exists(format_args!("cannot create a dataset at {root}: {why}"));
+    if root.local_path().is_some_and(|path| path.is_file()) {
+        return Err(refuse("it is a file".to_owned()));
+    }
+    let other_file = root.find(|path| !is_ours(path))?;
+    match (Dataset::open(root, &Version::Head, access), other_file) {
+        (Ok(head), _) => Ok(head),
+        (Err(_), None) => Ok(Dataset::of_manifest(root, Manifest::empty(root.name()), access)),
+        (Err(error), Some(_)) if error.kind() != ErrorKind::NotFound && version_file(root, 1)?.exists()? => Err(error),
+        (Err(_), Some(path)) => Err(refuse(format!("it holds other files, such as '{path}'"))),
+    }
+}
+
+pub(crate) fn already_exists(root: &Location) -> Error {
+    // A writer that was killed just after its commit left this undone. A read-only dataset needs none.
+    let _ = publish(root);
+    Error::exists(format_args!(
+        "cannot create a dataset at {root}: it already holds one; append to it, or overwrite it"
+    ))
+}
+
+pub(crate) fn conflict(head: &Dataset, what: impl Display) -> Error {
+    let (root, version) = (head.root(), head.version());
+    let message = format!("dataset {root}: {what} by version {version}, which another writer has committed meanwhile");
+    Error::new(ErrorKind::Conflict, message + "; nothing was written, so run it again")
+}
+
+impl Transaction {
+    pub fn begin(head: Dataset, progress: &Progress) -> Result<Self> {
+        let files = NewFiles::new(head.root())?;
+        let _running = head.root().lock_shared();
+        let start = originals::adopt(head, &files)?;
+        Ok(Self { start, files, progress: progress.clone(), commit_id: None, _running })
+    }
+
+    /// Ends a write that has turned out to change nothing.
+    pub fn unchanged(&self) -> Result<u64> {
+        publish(self.start.root()).map(|()| self.start.version())
+    }
+
+    pub fn require_no_change(&self, head: &Dataset) -> Result<()> {
+        if head.version() == self.start.version() { Ok(()) } else { Err(conflict(head, "it was changed")) }
+    }
+
+    pub fn require_same_ids(&self, head: &Dataset) -> Result<()> {
+        let is_same = head.manifest.numbering() == self.start.manifest.numbering();
+        if is_same { Ok(()) } else { Err(conflict(head, "its rows were renumbered")) }
+    }
+
+    /// A manifest in the making, as a dataset that can be read.
+    pub fn draft(&self, manifest: &mut Manifest) -> Result<Dataset> {
+        manifest.extension_mut().files.extend(self.files.settle()?);
+        Ok(Dataset::of_manifest(self.start.root(), manifest.clone(), &self.start.access))
+    }
+
+    /// For a commit that may have let go of all of a shard's members.
+    pub fn forget_unused_shards(&self, manifest: &mut Manifest) -> Result<()> {
+        let used: HashSet<String> = Usage::default().further_files(&self.draft(manifest)?)?.into_iter().collect();
+        manifest.extension_mut().files.retain(|path, _| used.contains(path));
+        Ok(())
+    }
+
+    /// Commits what `apply` makes of the newest version, and tries again where another writer was quicker.
+    pub fn commit(&self, operation: Operation, mut apply: impl FnMut(&Dataset) -> Result<Manifest>) -> Result<u64> {
+        let root = self.start.root();
+        self.files.settle()?;
+        for attempt in 1..=MAX_ATTEMPTS {
+            let (head, number) = newest(root)?;
+            if let Some(version) = head.as_ref().zip(self.commit_id.as_ref()).and_then(|(head, id)| head.version_of(id))
+            {
+                return publish(root).map(|()| version);
+            }
+            let head = match head.filter(|head| head.version != self.start.version()) {
+                Some(later) => originals::adopt(Dataset::of_manifest(root, later, &self.start.access), &self.files)?,
+                None => self.start.clone(),
+            };
+            let manifest = self.seal(apply(&head)?, number, operation)?;
+            self.files.make_durable()?;
+            self.progress.check()?;
+            if self.create_version(&manifest)? {
+                return publish(root).or_else(|_| publish(root)).map(|()| number).map_err(|error| {
+                    error.at(format_args!(
+                        "version {number} is committed, but ferroload will not see it before the next"
+                    ))
+                });
+            }
+            let pause = uuid::Uuid::new_v4().as_fields().0 % (5 * attempt).min(MAX_PAUSE_MILLISECONDS);
+            std::thread::sleep(Duration::from_millis(pause.into()));
+        }
+        Err(conflict(&self.start, format_args!("it was overtaken {MAX_ATTEMPTS} times, first")))
+    }
+
+    fn seal(&self, mut manifest: Manifest, version: u64, operation: Operation) -> Result<Manifest> {
+        manifest.version = version;
+        manifest.created_utc = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+        let named: HashSet<String> = manifest.index_files().map(|(path, _)| path.to_owned()).collect();
+        let ours = manifest.extension_mut();
+        ours.extension_version = EXTENSION_VERSION;
+        ours.commit =
+            Commit { version, id: self.commit_id.as_deref().unwrap_or(self.files.id()).to_owned(), operation };
+        ours.commit_ids.extend(self.commit_id.clone().map(|id| (id, version)));
+        ours.files.extend(self.files.settle()?);
+        ours.files.retain(|path, _| !path.starts_with("index/") || named.contains(path));
+        Ok(manifest)
+    }
+
+    /// False if another writer has taken the number.
+    fn create_version(&self, manifest: &Manifest) -> Result<bool> {
+        let (file, json) = (version_file(self.start.root(), manifest.version)?, manifest.to_json());
+        let created = file.put(json.clone(), PutMode::Create);
+        // A put can fail after it has taken effect.
+        let landed = created.is_ok() || Manifest::load(&file).is_ok_and(|found| found.to_json() == json);
+        match created {
+            Err(error) if !landed && error.kind() == ErrorKind::Exists => return Ok(false),
+            _ => self.files.keep(|path| {
+                manifest.digest(path).is_some()
+                    || manifest.adoptions().iter().any(|adoption| adoption.copy.index == path)
+            }),
+        }
+        // Unless it has landed, it may yet, and then it needs the files that were just kept.
+        if landed { Ok(true) } else { created.map(|()| true) }
+    }
+}

@@ -1,0 +1,12 @@
+//! Looking after a dataset's versions and files.
+
+mod diff;
+mod usage;
+mod vacuum;
+mod verify;
+
+pub use diff::Diff;
+pub(crate) use usage::Usage;
+pub(crate) use vacuum::is_collectable;
+pub use vacuum::{Vacuum, VacuumOptions};
+pub use verify::verify;

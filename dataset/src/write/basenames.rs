@@ -1,0 +1,60 @@
+use std::fmt::Write;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, RecordBatch, StringArray, StringBuilder};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+use arrow::row::{RowConverter, SortField};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::frames::{blobs_of, plain};
+use super::is_blob;
+use crate::{Error, Result};
+
+/// Tells blobs apart, at a cost that does not grow with them.
+const HASHED_BYTES: usize = 256;
+
+pub(super) fn given(batch: &RecordBatch) -> Result<Option<StringArray>> {
+    let names = batch.column_by_name("basename").map(|names| cast(names, &DataType::Utf8)).transpose();
+    Ok(names.map_err(|error| Error::from(error).at("column 'basename'"))?.map(|names| names.as_string().clone()))
+}
+
+/// A row without a basename gets its number and a hash of its content, so that a layer for other rows is refused.
+pub(super) fn given_or_made(batch: &RecordBatch, first_id: u64) -> Result<StringArray> {
+    let given = given(batch)?;
+    if let Some(complete) = given.as_ref().filter(|names| names.null_count() == 0) {
+        return Ok(complete.clone());
+    }
+    let mut names = StringBuilder::new();
+    for (row, hash) in content_hashes(batch)?.into_iter().enumerate() {
+        match given.as_ref().filter(|names| names.is_valid(row)) {
+            Some(given) => names.append_value(given.value(row)),
+            None => {
+                write!(names, "{:09}-{:08x}", first_id + row as u64, hash as u32).expect("it writes to memory");
+                names.append_value("");
+            }
+        }
+    }
+    Ok(names.finish())
+}
+
+fn content_hashes(batch: &RecordBatch) -> Result<Vec<u64>> {
+    let mut hashes = vec![0; batch.num_rows()];
+    let mut add = |values: &mut dyn Iterator<Item = &[u8]>| {
+        for (hash, bytes) in hashes.iter_mut().zip(values) {
+            // The start of a media file is a header that many share.
+            let middle = &bytes[bytes.len().saturating_sub(HASHED_BYTES) / 2..][..bytes.len().min(HASHED_BYTES)];
+            *hash = xxh3_64_with_seed(middle, *hash ^ bytes.len() as u64);
+        }
+    };
+    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        let key = [SortField::new(array.data_type().clone())];
+        if is_blob(field.data_type()) {
+            add(&mut blobs_of(&plain(Arc::clone(array))?).map(Option::unwrap_or_default));
+        } else if RowConverter::supports_fields(&key) {
+            let rows = RowConverter::new(key.into())?.convert_columns(std::slice::from_ref(array))?;
+            add(&mut rows.iter().map(|row| row.data()));
+        }
+    }
+    Ok(hashes)
+}

@@ -1,0 +1,101 @@
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{Float64Type, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::WriterProperties;
+use parquet::schema::types::ColumnPath;
+
+use super::shape::{Shape, stripes};
+use crate::commit::{FileKind, NewFiles};
+use crate::index::NAN_COLUMNS_KEY;
+use crate::storage::Upload;
+use crate::{Result, Table};
+
+const PAGE_ROWS: usize = 2048;
+/// A row group is held in memory until it is whole.
+const MAX_GROUP_BYTES: usize = 128 << 20;
+
+/// One part or layer file.
+pub(super) struct IndexWriter {
+    path: String,
+    pub rows: u64,
+    parquet: ArrowWriter<Upload>,
+    nan_columns: BTreeSet<usize>,
+}
+
+impl IndexWriter {
+    pub fn new(files: &NewFiles, kind: FileKind, schema: &SchemaRef) -> Result<Self> {
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .set_max_row_group_row_count(Some(Table::STRIPE_ROWS as usize))
+            .set_max_row_group_bytes(Some(MAX_GROUP_BYTES))
+            .set_data_page_row_count_limit(PAGE_ROWS)
+            .set_dictionary_enabled(false);
+        for field in schema.fields().iter().filter(|field| !field.data_type().is_nested()) {
+            let (name, path) = (field.name(), ColumnPath::from(field.name().as_str()));
+            let mut namesakes = schema.fields().iter().filter(|other| other.name() == name);
+            // Ids, offsets, names and measurements hardly repeat, so a dictionary would only cost time.
+            if (name == "sample_id" || name.ends_with("_off")) && namesakes.all(|field| field.data_type().is_integer())
+            {
+                properties = properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
+            } else if name != "basename" && !field.data_type().is_floating() {
+                properties = properties.set_column_dictionary_enabled(path, true);
+            }
+        }
+        // ferroload panics on Arrow types that it does not know, and would learn of them from this metadata.
+        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+        let (path, upload) = files.start(kind, u64::MAX)?;
+        let parquet = ArrowWriter::try_new_with_options(upload, Arc::clone(schema), options)?;
+        Ok(Self { path, rows: 0, parquet, nan_columns: BTreeSet::new() })
+    }
+
+    /// The writer in `slot`, which is started if there is none.
+    pub fn in_slot<'a>(
+        slot: &'a mut Option<Self>,
+        files: &NewFiles,
+        kind: FileKind,
+        schema: &SchemaRef,
+    ) -> Result<&'a mut Self> {
+        Ok(match slot {
+            Some(writer) => writer,
+            none => none.insert(Self::new(files, kind, schema)?),
+        })
+    }
+
+    /// Writes what `rows_of` gives for each stripe of `ids`, and returns as `finish` does.
+    pub fn of_stripes(
+        files: &NewFiles,
+        kind: FileKind,
+        shape: &Shape,
+        ids: Range<u64>,
+        mut rows_of: impl FnMut(&Range<u64>) -> Result<RecordBatch>,
+    ) -> Result<(String, u64)> {
+        let mut writer = Self::new(files, kind, &shape.schema)?;
+        stripes(ids).try_for_each(|ids| writer.write(&rows_of(&ids)?))?;
+        writer.finish(files)
+    }
+
+    pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
+        for (position, array) in rows.columns().iter().enumerate() {
+            if array.as_primitive_opt::<Float64Type>().is_some_and(|floats| floats.iter().flatten().any(f64::is_nan)) {
+                self.nan_columns.insert(position);
+            }
+        }
+        self.rows += rows.num_rows() as u64;
+        Ok(self.parquet.write(rows)?)
+    }
+
+    /// Returns its path and its number of rows.
+    pub fn finish(mut self, files: &NewFiles) -> Result<(String, u64)> {
+        let positions: Vec<String> = self.nan_columns.iter().map(usize::to_string).collect();
+        self.parquet.append_key_value_metadata(KeyValue::new(NAN_COLUMNS_KEY.to_owned(), positions.join(",")));
+        files.finish(&self.path, self.parquet.into_inner()?)?;
+        Ok((self.path, self.rows))
+    }
+}

@@ -1,0 +1,102 @@
+//! A layer's entries in the manifest. It grows by one per commit, and they are merged so that they stay few.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Field;
+
+use super::by_id::sorted;
+use super::catalog::Catalog;
+use super::index_writer::IndexWriter;
+use super::shape::{Shape, with_shards_renamed};
+use crate::commit::{FileKind, NewFiles, Transaction};
+use crate::manifest::{LayerEntry, Manifest, Modality, SHARDS_DIR};
+use crate::table::Source;
+use crate::{Dataset, Result};
+
+const ENTRIES_PER_MERGE: usize = 8;
+/// Larger files stay as they are, so that a layer costs little more than its own bytes.
+const MAX_MERGED_BYTES: u64 = 64 << 20;
+
+pub(super) fn entry(name: &str, (index, rows): (String, u64), modalities: BTreeMap<String, Modality>) -> LayerEntry {
+    LayerEntry { name: name.to_owned(), index, shards_dir: SHARDS_DIR.to_owned(), modalities, rows }
+}
+
+/// Of two declarations of a modality the first stands, unless it had seen no content.
+pub(super) fn add_modalities(known: &mut BTreeMap<String, Modality>, more: BTreeMap<String, Modality>) {
+    for (name, modality) in more {
+        let known = known.entry(name).or_default();
+        if known == &Modality::default() {
+            *known = modality;
+        }
+    }
+}
+
+/// A new file for a layer's entry, with the columns `replacing`, and with each stripe's rows as `change` makes them.
+pub(crate) fn rewrite_entry(
+    dataset: &Dataset,
+    files: &NewFiles,
+    source: &Source,
+    replacing: &[Field],
+    mut change: impl FnMut(&Range<u64>, RecordBatch) -> Result<RecordBatch>,
+) -> Result<LayerEntry> {
+    let (old, shape) = (source.entry().expect("a layer has an entry"), Shape::of_file(source.layout_at(0)?, replacing));
+    let rows_of = |ids: &Range<u64>| change(ids, shape.read(source, ids)?);
+    let written = IndexWriter::of_stripes(files, FileKind::Layer, &shape, 0..dataset.rows(), rows_of)?;
+    let mut modalities = old.modalities.clone();
+    add_modalities(&mut modalities, shape.modalities.into_iter().map(|name| (name, Modality::default())).collect());
+    Ok(LayerEntry { shards_dir: old.shards_dir.clone(), ..entry(&old.name, written, modalities) })
+}
+
+/// Adds rows to a layer, or the layer itself. `catalog` has all its columns.
+pub(super) fn grow(
+    transaction: &Transaction,
+    manifest: &mut Manifest,
+    catalog: &Catalog,
+    new: LayerEntry,
+) -> Result<()> {
+    let name = new.name.clone();
+    catalog.declare(Some(&name), manifest)?;
+    // Beside its other entries, so that the table's columns keep their order.
+    let end =
+        manifest.layers.iter().rposition(|entry| entry.name == name).map_or(manifest.layers.len(), |last| last + 1);
+    manifest.layers.insert(end, new);
+    let draft = transaction.draft(manifest)?;
+    let entries: Vec<&LayerEntry> = draft.manifest.entries_of(&name).collect();
+    let merging = &entries[entries.len() - worth_merging(manifest, &entries)..];
+    if merging.len() < 2 {
+        return Ok(());
+    }
+    let sources = merging.iter().map(|entry| Source::of_entry(&draft, entry)).collect::<Result<Vec<_>>>()?;
+    let has_name_hashes =
+        sources.iter().any(|source| source.layout_at(0).is_ok_and(|file| !file.name_hashes.is_empty()));
+    let shape = Shape::of_columns(catalog.at(Some(&name)), has_name_hashes)?;
+    let written = IndexWriter::of_stripes(&transaction.files, FileKind::Layer, &shape, 0..draft.rows(), |ids| {
+        transaction.progress.check()?;
+        let piece = |source: &Source| with_shards_renamed(shape.read(source, ids)?, draft.root(), source.shards_dir());
+        sorted(&shape.schema, &sources.iter().map(piece).collect::<Result<Vec<_>>>()?)
+    })?;
+    let mut modalities = BTreeMap::new();
+    merging.iter().for_each(|entry| add_modalities(&mut modalities, entry.modalities.clone()));
+    manifest.layers[end] = entry(&name, written, modalities);
+    manifest.layers.retain(|entry| !merging.contains(&entry));
+    Ok(())
+}
+
+/// How many of the last entries to make one of.
+fn worth_merging(manifest: &Manifest, entries: &[&LayerEntry]) -> usize {
+    // ferroload looks for a modality only in the last entry that declares it.
+    if entries.iter().any(|entry| !entry.modalities.is_empty()) {
+        return entries.len();
+    }
+    let (mut count, mut total) = (0, 0);
+    for size in entries.iter().rev().map_while(|entry| manifest.digest(&entry.index)).map(|file| file.size) {
+        // A file is rewritten only along with as much again, so each row is rewritten a few times at most.
+        if (count > 0 && size > 2 * total) || total + size > MAX_MERGED_BYTES {
+            break;
+        }
+        (count, total) = (count + 1, total + size);
+    }
+    if count >= ENTRIES_PER_MERGE { count } else { 0 }
+}

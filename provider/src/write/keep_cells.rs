@@ -1,0 +1,125 @@
+//! For a write that links: an expression that looks into a blob gets a copy of its column, so that only the copy is
+//! fetched and the column itself still says where the blob lies.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::ExprSchema;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
+
+use crate::fetch::{add_inspected_in_passing, all_columns, with_wider_input};
+
+type Plan = Arc<dyn ExecutionPlan>;
+type Expr = Arc<dyn PhysicalExpr>;
+
+/// Runs just before late fetch.
+#[derive(Debug)]
+pub(super) struct KeepCells;
+
+impl PhysicalOptimizerRule for KeepCells {
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        plan.transform_up(keep_cells).data()
+    }
+
+    fn name(&self) -> &str {
+        "keep_cells"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn keep_cells(plan: Plan) -> Result<Transformed<Plan>> {
+    if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+        let mut copies = Copies::of(projection.input());
+        let redirect = |item: &ProjectionExpr| Ok(ProjectionExpr::new(copies.use_in(&item.expr)?, &item.alias));
+        let exprs = projection.expr().iter().map(redirect).collect::<Result<Vec<_>>>()?;
+        if let Some(input) = copies.into_input()? {
+            return Ok(Transformed::yes(Arc::new(ProjectionExec::try_new_with_schema_metadata(
+                exprs,
+                input,
+                &plan.schema(),
+            )?)));
+        }
+    } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
+        let mut copies = Copies::of(filter.input());
+        let predicate = copies.use_in(filter.predicate())?;
+        if let Some(input) = copies.into_input()? {
+            return with_wider_input(filter, predicate, input).map(Transformed::yes);
+        }
+    }
+    Ok(Transformed::no(plan))
+}
+
+struct Copies<'a> {
+    input: &'a Plan,
+    columns: Vec<usize>,
+}
+
+impl<'a> Copies<'a> {
+    fn of(input: &'a Plan) -> Self {
+        Self { input, columns: Vec::new() }
+    }
+
+    fn use_in(&mut self, expr: &Expr) -> Result<Expr> {
+        let (schema, mut inspected) = (self.input.schema(), BTreeSet::new());
+        add_inspected_in_passing(expr, &mut inspected);
+        inspected.retain(|&column| schema.field(column).data_type() == &DataType::LargeBinary);
+        let redirect = |expr: Expr| {
+            let Some(column) = expr.downcast_ref::<Column>().filter(|column| inspected.contains(&column.index()))
+            else {
+                return Ok(Transformed::no(expr));
+            };
+            let copy = self.columns.iter().position(|&known| known == column.index()).unwrap_or_else(|| {
+                self.columns.push(column.index());
+                self.columns.len() - 1
+            });
+            Ok(Transformed::yes(Arc::new(Column::new(column.name(), schema.fields().len() + copy)) as Expr))
+        };
+        Arc::clone(expr).transform_up(redirect).data()
+    }
+
+    fn into_input(self) -> Result<Option<Plan>> {
+        let mut exprs = all_columns(&self.input.schema());
+        self.columns.iter().for_each(|&column| exprs.push(exprs[column].clone()));
+        let widened = || Ok(Arc::new(ProjectionExec::try_new(exprs, Arc::clone(self.input))?) as Plan);
+        (!self.columns.is_empty()).then(widened).transpose()
+    }
+}
+
+/// Computes a sort's keys in a projection below it, which the rule above can then serve.
+pub(super) fn project_sort_keys(plan: LogicalPlan) -> Result<LogicalPlan> {
+    use datafusion::logical_expr::{Expr, col};
+    let rewrite = |plan: LogicalPlan| {
+        let LogicalPlan::Sort(sort) = &plan else { return Ok(Transformed::no(plan)) };
+        let (schema, mut keys) = (sort.input.schema(), sort.expr.clone());
+        let is_blob =
+            |column| schema.field_from_column(column).is_ok_and(|field| field.data_type() == &DataType::LargeBinary);
+        let visible: Vec<Expr> = schema.columns().into_iter().map(Expr::Column).collect();
+        let mut below = visible.clone();
+        for (key, original) in keys.iter_mut().zip(&sort.expr) {
+            if original.expr.try_as_col().is_none() && original.expr.column_refs().into_iter().any(is_blob) {
+                let name = format!("__blob_key_{}", below.len());
+                below.push(std::mem::replace(&mut key.expr, col(&name)).alias(name));
+            }
+        }
+        if below.len() == visible.len() {
+            return Ok(Transformed::no(plan));
+        }
+        let sorted =
+            LogicalPlanBuilder::from(Arc::clone(&sort.input)).project(below)?.sort_with_limit(keys, sort.fetch)?;
+        sorted.project(visible)?.build().map(Transformed::yes)
+    };
+    plan.transform_up(rewrite).data()
+}

@@ -1,0 +1,65 @@
+"""A short text that changes when a function's code does."""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Iterator
+from types import CellType, CodeType
+
+
+def code_key(function: object, settings: str) -> str:
+    """Covers its code, its plain defaults and the functions of its module that it calls, but not where it stands."""
+    pieces = [settings, *_describe(function, set())]
+    return hashlib.sha256("\0".join(pieces).encode(errors="backslashreplace")).hexdigest()[:16]
+
+
+def _describe(function: object, seen: set[int]) -> Iterator[str]:
+    if id(function) in seen:
+        return
+    seen.add(id(function))
+    if isinstance(function, functools.partial):
+        yield from _describe(function.func, seen)
+        yield from map(_constant, [*function.args, *sorted(function.keywords.items())])
+    elif inspect.ismethod(function):
+        yield from _describe(function.__func__, seen)
+    elif inspect.isfunction(function):
+        yield from map(_constant, [function.__defaults__, *sorted((function.__kwdefaults__ or {}).items())])
+        outer = map(_content, function.__closure__ or ())
+        called = [function.__globals__.get(name) for name in _names(function.__code__)]
+        yield _constant(function.__code__)
+        # A decorator, such as torch.no_grad, hides the function that matters.
+        yield from _describe(getattr(function, "__wrapped__", function), seen)
+        for helper in [*outer, *called]:
+            if inspect.isfunction(helper) and helper.__module__ == function.__module__:
+                yield from _describe(helper, seen)
+    else:
+        yield getattr(function, "__qualname__", type(function).__qualname__)
+        # torch's modules keep their code in `forward`.
+        method = getattr(type(function), "forward", None) or type(function).__call__
+        if inspect.isfunction(method):
+            yield from _describe(method, seen)
+
+
+def _content(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names(inner)
+
+
+def _constant(value: object) -> str:
+    """The same in every process, which the repr of a set or of most objects is not."""
+    if isinstance(value, CodeType):
+        return _constant((value.co_code, value.co_names, value.co_consts))
+    if isinstance(value, tuple):
+        return f"({','.join(map(_constant, value))})"
+    if isinstance(value, frozenset):
+        return str(sorted(map(_constant, value)))
+    return repr(value) if isinstance(value, str | bytes | int | float | None) else type(value).__name__

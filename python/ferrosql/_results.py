@@ -1,0 +1,52 @@
+"""What a layer's function returns, as Arrow."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ferrosql.errors import ArgumentError
+
+
+def results_table(results: object, sample_ids: list[int], basenames: list[str]) -> pa.Table:
+    if not isinstance(results, Mapping):
+        raise ArgumentError(f"fn must return a dict of columns, not {type(results).__name__}")
+    columns = {"sample_id": pa.array(sample_ids, pa.int64()), "basename": pa.array(basenames, pa.string())}
+    for name, values in results.items():
+        if not isinstance(name, str) or name in columns:
+            raise ArgumentError(f"fn returned a column named {name!r}; return only the new columns, named by text")
+        try:
+            columns[name] = _column(values)
+        except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+            raise ArgumentError(f"fn returned column '{name}', which cannot be stored: {error}") from error
+        if len(columns[name]) != len(sample_ids):
+            raise ArgumentError(f"fn returned {len(columns[name])} values of '{name}' for {len(sample_ids)} rows")
+    return pa.table(columns)
+
+
+def _column(values: Any) -> pa.Array:
+    values = _plain(values)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
+        raise TypeError("it must have a value for each row, in a list, an array or a tensor")
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        # A copy, because `fn` may use its buffer again.
+        column = pa.array(values.flatten())
+        for size in reversed(values.shape[1:]):
+            column = pa.FixedSizeListArray.from_arrays(column, size)
+        return column
+    rows = map(_plain, values)
+    return pa.array([row.tolist() if isinstance(row, np.ndarray) and row.ndim > 1 else row for row in rows])
+
+
+def _plain(value: Any) -> Any:
+    """Any framework's tensor as NumPy's."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        # NumPy has no bfloat16.
+        value = (value.float() if "bfloat" in str(value.dtype) else value).numpy()
+    elif hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | pa.Array):
+        value = np.asarray(value)
+    return value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value

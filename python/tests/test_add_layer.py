@@ -1,0 +1,177 @@
+"""`fs.add_layer` runs a function on the rows that a layer lacks, and never mixes two functions' values."""
+
+import pyarrow as pa
+import pytest
+import torch
+
+import ferrosql as fs
+from support.datasets import blob
+from support.pictures import encode, photo
+from support.queries import column, measure
+from support.writing import (
+    assert_holds,
+    begin,
+    begin_with_notes,
+    either_origin,
+    history,
+    read,
+    refused,
+    samples,
+    table,
+    unchanged,
+)
+
+batches = []
+failing_ids = set()
+
+
+@pytest.fixture(autouse=True)
+def _forget():
+    batches.clear()
+    failing_ids.clear()
+
+
+def sizes(batch):
+    if failing_ids & set(batch["sample_id"].tolist()):
+        raise ZeroDivisionError("the model broke")
+    batches.append(batch)
+    return {"size": [len(image) for image in batch["image"]], "mirror": [image[::-1] for image in batch["image"]]}
+
+
+def with_sizes(rows):
+    return [row | {"size": len(row["image"]), "mirror": row["image"][::-1]} for row in rows]
+
+
+def computed():
+    """The ids that `sizes` was given since the last call."""
+    ids = [i for batch in batches for i in batch["sample_id"].tolist()]
+    batches.clear()
+    return ids
+
+
+def compiled(body):
+    """Functions that differ in nothing but their body, as one does after an edit."""
+    return eval(f"lambda batch: {body}")
+
+
+@either_origin
+def test_every_row_is_computed_once_in_batches(origin):
+    old = begin(origin, count=10)
+    assert fs.add_layer("data", "sizes", sizes, batch_size=4) == 2
+    assert [len(batch["image"]) for batch in batches] == [4, 4, 2]
+    assert {"sample_id", "basename", "image", "label"} <= batches[0].keys()
+    assert isinstance(batches[0]["label"], torch.Tensor)
+    assert computed() == list(range(10))
+    assert_holds(with_sizes(old))
+    with unchanged():
+        assert fs.add_layer("data", "sizes", sizes) == 2
+    assert computed() == []
+
+
+def test_where_picks_rows_and_a_later_call_does_the_rest():
+    old = begin()
+    with measure() as io:
+        fs.add_layer("data", "sizes", sizes, where="label = 1 OR basename = 's0'")
+    assert (computed(), io.blobs) == ([0, 1, 4], 3)
+    fs.add_layer("data", "sizes", sizes, where="label = 1 OR label = 2")
+    assert computed() == [2, 5]
+    fs.add_layer("data", "sizes", sizes)
+    assert computed() == [3]
+    assert_holds(with_sizes(old))
+
+
+def test_after_an_append_and_a_delete_only_new_rows_are_computed():
+    begin()
+    fs.add_layer("data", "sizes", sizes)
+    computed()
+    fs.write(table(samples(6, 9)), "data", mode="append")
+    fs.delete("data", "sample_id < 2")
+    with measure() as io:
+        assert fs.add_layer("data", "sizes", sizes) == 5
+    assert (computed(), io.blobs) == ([4, 5, 6], 3)
+    assert_holds(with_sizes(samples(2, 9)))
+
+
+def test_an_exception_keeps_the_finished_batches():
+    old = begin(count=10)
+    failing_ids.add(7)
+    with pytest.raises(ZeroDivisionError, match="the model broke"):
+        fs.add_layer("data", "sizes", sizes, batch_size=3)
+    assert computed() == list(range(6))
+    assert_holds(with_sizes(old[:6]) + old[6:])
+    failing_ids.clear()
+    fs.add_layer("data", "sizes", sizes, batch_size=3)
+    assert computed() == [6, 7, 8, 9]
+    assert_holds(with_sizes(old))
+
+
+def test_an_exception_in_the_first_batch_makes_no_version():
+    begin()
+    failing_ids.add(0)
+    with refused(ZeroDivisionError):
+        fs.add_layer("data", "sizes", sizes)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("batch['label'] + 1", "batch['label'] + 2"),
+        ("batch['label'] + 1", "batch['label'] - 1"),
+        ("batch['label'].sin()", "batch['label'].cos()"),
+        ("[n + 'a' for n in batch['basename']]", "[n + 'b' for n in batch['basename']]"),
+    ],
+    ids=["constant", "operator", "name", "nested code"],
+)
+def test_a_changed_function_is_refused_unless_it_replaces_every_value(first, second):
+    first, second = (f"{{'v': {values}}}" for values in (first, second))
+    for root in ("data", "fresh"):
+        begin(root=root)
+    fs.add_layer("data", "extra", compiled(first), where="sample_id < 2")
+    assert fs.add_layer("data", "extra", compiled(first), where="sample_id < 4") == 3
+    with refused(fs.ExistsError, "extra", "replace"):
+        fs.add_layer("data", "extra", compiled(second))
+    fs.add_layer("data", "extra", compiled(second), where="sample_id > 0", replace=True)
+    fs.add_layer("fresh", "extra", compiled(second), where="sample_id > 0")
+    assert_holds(read("fresh"))
+
+
+def test_a_changed_decoder_is_refused():
+    fs.write(pa.table({"image": [encode(photo(16, 16))] * 2}), "data")
+    width = compiled("{'v': [image.shape[-1] for image in batch['image']]}")
+    fs.add_layer("data", "extra", width, decode={"image": fs.Image(8)}, where="sample_id = 0")
+    with refused(fs.ExistsError, "extra"):
+        fs.add_layer("data", "extra", width, decode={"image": fs.Image(4)})
+    fs.add_layer("data", "extra", width, decode={"image": fs.Image(8)})
+    assert column("SELECT v FROM 'data'") == [8, 8]
+
+
+def test_a_given_key_stands_for_the_code():
+    begin(count=2)
+    fs.add_layer("data", "extra", compiled("{'v': [1]}"), key="model 1", where="sample_id = 0")
+    with refused(fs.ExistsError, "extra"):
+        fs.add_layer("data", "extra", compiled("{'v': [1]}"), key="model 2")
+    fs.add_layer("data", "extra", compiled("{'v': [2]}"), key="model 1")
+    assert column("SELECT v FROM 'data'") == [1, 2]
+
+
+def test_a_replacement_that_stops_halfway_leaves_no_old_value():
+    old = begin()
+    fs.add_layer("data", "sizes", compiled("{'size': [-1] * 6, 'mirror': [b'old'] * 6}"))
+    failing_ids.add(4)
+    with pytest.raises(ZeroDivisionError):
+        fs.add_layer("data", "sizes", sizes, batch_size=2, replace=True)
+    assert_holds(with_sizes(old[:4]) + old[4:])
+    failing_ids.clear()
+    fs.add_layer("data", "sizes", sizes)
+    assert computed() == list(range(6))
+    assert_holds(with_sizes(old))
+
+
+@either_origin
+def test_a_layer_that_was_made_otherwise_is_refused_unless_replaced(origin):
+    begin_with_notes(origin)
+    with refused(fs.ExistsError, "notes"):
+        fs.add_layer("data", "notes", sizes, columns=["image"])
+    fs.add_layer("data", "notes", sizes, columns=["image"], replace=True)
+    assert_holds(with_sizes(samples(0, 6)))
+    assert (history(), read(version=2)[4]["mask"]) == ([1, 2, 3], blob(4, "mask"))
