@@ -56,6 +56,9 @@ impl File {
             let message = "it is a folder; name a file, or end the path with / to add a file to the folder";
             return Err(Error::argument(message).at(path.display()));
         }
+        if path.exists() && !path.is_file() {
+            return Err(Error::argument("it is a device or a pipe, and only a file can be replaced").at(path.display()));
+        }
         let format = if extension == "parquet" {
             let mut options = state.default_table_options();
             options.set_config_format(ConfigFileType::PARQUET);

@@ -77,3 +77,10 @@ def test_a_folder_of_parquet_files(data, partitions):
     found = pyarrow.dataset.dataset("out").to_table(columns=["image", "n"])
     expected = fs.sql(query).to_arrow().select(["image", "n"])
     assert found.sort_by("n") == expected.sort_by("n") if partitions else found == expected
+
+
+def test_a_pipe_is_not_replaced():
+    os.mkfifo("out.parquet")
+    with pytest.raises(fs.ArgumentError, match="pipe"):
+        fs.sql("COPY (SELECT 1 AS n) TO 'out.parquet'")
+    assert Path("out.parquet").is_fifo()

@@ -161,3 +161,19 @@ def test_a_file_that_is_not_parquet():
     put("hub/a.parquet", "version https://git-lfs.github.com/spec/v1", root=".")
     with pytest.raises(fs.CorruptError, match=r"a\.parquet"):
         read()
+
+
+def test_two_columns_of_one_name():
+    pq.write_table(pa.table([[1], [2]], names=["x", "x"]), "a.parquet")
+    with pytest.raises(fs.ArgumentError, match=r"a\.parquet: two columns are named 'x'"):
+        read("a.parquet")
+
+
+def test_other_types_pass_unchanged():
+    stored = {
+        "id": pa.array([b"0123"], pa.binary(4)),
+        "embedding": pa.array([[0.5, 1]], pa.list_(pa.float32(), 2)),
+        "at": pa.array([1], pa.timestamp("ms", "UTC")),
+    }
+    write("a.parquet", **stored)
+    assert fs.read_huggingface("a.parquet").to_arrow() == pq.read_table("a.parquet")

@@ -127,8 +127,8 @@ def test_tars_joined_end_to_end():
 
 
 def test_clutter_is_left_out_and_other_files_are_counted():
-    make_tar("a.tar", ["./._x.jpg", "x.jpg", "__MACOSX/x.jpg", "d/.DS_Store", "__meta__/a.json", "LICENSE"])
-    with pytest.warns(fs.DataWarning, match=r"no extension are left out: 'LICENSE' in \S*a\.tar$"):
+    make_tar("a.tar", ["./._x.jpg", "x.jpg", "__MACOSX/x.jpg", "d/.DS_Store", "__meta__/a.json", "LICENSE", ".d/y.jpg"])
+    with pytest.warns(fs.DataWarning, match=r"left out: 'LICENSE' in \S*, '\.d/y\.jpg' in \S*a\.tar$"):
         assert names("a.tar") == ["x"]
 
 
@@ -160,6 +160,12 @@ def test_json_keyed_by_data_stays_json():
     values = [{f"id{i}-{k}": k for k in range(600)} for i in range(2)]
     make_tar("a.tar", [(f"{i}.json", json.dumps(value)) for i, value in enumerate(values)])
     assert [json.loads(row["json"]) for row in read()] == values
+
+
+def test_only_the_part_that_is_keyed_by_data_stays_json():
+    values = [{"n": i, "map": {f"{i}-{k}": {"x": 1, "y": 2} for k in range(300)}, "list": [{str(i): 1}] * 2} for i in range(70)]
+    make_tar("a.tar", [(f"{i}.json", json.dumps(value)) for i, value in enumerate(values)])
+    assert [{"n": row["n"], "map": json.loads(row["map"]), "list": json.loads(row["list"])} for row in read()] == values
 
 
 def test_a_bad_member_is_named_and_can_be_kept_raw():

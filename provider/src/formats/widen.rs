@@ -1,5 +1,6 @@
 //! One schema for files whose columns differ. No field is dropped and no value changed.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray, new_null_array};
@@ -38,6 +39,10 @@ fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
 
 /// The fields of both, each in a type that holds the values of both.
 pub(crate) fn united(known: &Fields, more: &Fields) -> Result<Fields> {
+    let mut names = HashSet::new();
+    if let Some(repeated) = more.iter().find(|field| !names.insert(field.name())) {
+        return Err(Error::argument(format_args!("two columns are named '{}'", repeated.name())));
+    }
     let mut fields: IndexMap<&str, Field> = IndexMap::new();
     for field in known.iter().chain(more) {
         let earlier = fields.entry(field.name()).or_insert_with(|| field.as_ref().clone().with_nullable(true));

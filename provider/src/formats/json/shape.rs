@@ -14,6 +14,9 @@ use super::Json;
 use crate::formats::MAX_COLUMNS;
 use crate::formats::widen::fits_float;
 
+/// The most columns for the objects in a list, of which one row may have very many.
+const MAX_ITEM_WIDTH: usize = 64;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Shape {
     #[default]
@@ -31,29 +34,34 @@ pub(crate) enum Shape {
 }
 
 impl Shape {
-    pub fn add(&mut self, value: &Json<'_>) {
+    /// Returns whether it has gained a key, at any depth.
+    pub fn add(&mut self, value: &Json<'_>) -> bool {
+        let mut has_grown = false;
         match (&mut *self, value) {
             (_, Json::Null) | (Self::Mixed, _) => {}
-            (Self::List(item), Json::List(values)) => values.iter().for_each(|value| item.add(value)),
+            (Self::List(item), Json::List(values)) => values.iter().for_each(|value| has_grown |= item.add(value)),
             (Self::Object(fields), Json::Object(entries)) => {
                 for (key, value) in entries {
-                    match fields.get_mut(key.as_ref()) {
+                    has_grown |= match fields.get_mut(key.as_ref()) {
                         Some(field) => field.add(value),
-                        None => fields.entry(key.to_string()).or_default().add(value),
-                    }
+                        None => fields.entry(key.to_string()).or_default().add(value) | true,
+                    };
                 }
-                self.limit_fields();
             }
             (_, Json::List(_) | Json::Object(_)) => {
                 let is_list = matches!(value, Json::List(_));
                 self.merge(if is_list { Self::List(Box::default()) } else { Self::Object(IndexMap::new()) });
-                self.add(value);
+                return self.add(value);
             }
             (_, Json::Flag(_)) => self.merge(Self::Flag),
             (_, Json::Integer(number)) => self.merge(Self::Integer(*number, *number)),
             (_, Json::Float(_)) => self.merge(Self::Float),
             (_, Json::Text(_)) => self.merge(Self::Text),
         }
+        if has_grown {
+            self.limit_width();
+        }
+        has_grown
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -75,12 +83,28 @@ impl Shape {
             (List(_) | Object(_) | Mixed, _) | (_, List(_) | Object(_) | Mixed) => Mixed,
             _ => Text,
         };
-        self.limit_fields();
+        self.limit_width();
     }
 
-    fn limit_fields(&mut self) {
-        if matches!(self, Self::Object(fields) if fields.len() > MAX_COLUMNS) {
-            *self = Self::Mixed;
+    fn width(&self) -> usize {
+        match self {
+            Self::List(item) => item.width(),
+            Self::Object(fields) => fields.values().map(Self::width).sum::<usize>().max(1),
+            _ => 1,
+        }
+    }
+
+    /// Every object takes room in the column of every key, so objects whose keys are data go back to being text.
+    fn limit_width(&mut self) {
+        match self {
+            Self::List(item) if item.width() > MAX_ITEM_WIDTH => *self = Self::Mixed,
+            Self::Object(fields) if fields.len() > MAX_COLUMNS => *self = Self::Mixed,
+            Self::Object(fields) => {
+                while fields.values().map(Self::width).sum::<usize>() > MAX_COLUMNS {
+                    fields.values_mut().max_by_key(|field| field.width()).into_iter().for_each(|at| *at = Self::Mixed);
+                }
+            }
+            _ => {}
         }
     }
 

@@ -36,15 +36,23 @@ pub(super) fn basenames(media: &ArrayRef) -> Result<ArrayRef> {
     Ok(Arc::new(stems.map(|stem| stem.filter(|stem| !stem.is_empty())).collect::<StringArray>()))
 }
 
+/// Whether some row has a path and no bytes.
+pub(super) fn names_files(column: &ArrayRef) -> bool {
+    let Some(media) = column.as_struct_opt().filter(|_| is_media(column.data_type())) else { return false };
+    let [bytes, paths] = ["bytes", "path"].map(|name| media[name].logical_nulls());
+    let has_path = |row| paths.as_ref().is_none_or(|paths| paths.is_valid(row));
+    bytes.is_some_and(|bytes| (0..media.len()).any(|row| bytes.is_null(row) && has_path(row)))
+}
+
 /// Where a row has a path and no bytes, they are read from that file, below `folder`.
 pub(super) fn blobs(media: &ArrayRef, folder: &Path) -> Result<ArrayRef> {
-    let (bytes, paths) = (child(media, "bytes", &DataType::LargeBinary)?, paths(media)?);
-    let rows = || bytes.as_binary::<i64>().iter().zip(paths.as_string::<i32>());
-    if !rows().any(|row| matches!(row, (None, Some(_)))) {
+    let bytes = child(media, "bytes", &DataType::LargeBinary)?;
+    if !names_files(media) {
         return Ok(bytes);
     }
+    let paths = paths(media)?;
     let mut blobs = LargeBinaryBuilder::new();
-    for row in rows() {
+    for row in bytes.as_binary::<i64>().iter().zip(paths.as_string::<i32>()) {
         match row {
             (None, Some(path)) => blobs.append_value(read_below(folder, path).map_err(|error| error.at(quoted(path)))?),
             (bytes, _) => blobs.append_option(bytes),

@@ -82,7 +82,10 @@ pub(super) fn survey(patterns: &[String], stop: &Stop) -> Result<HuggingFace> {
 
 /// The files' own columns keep their names, and those that are added make way.
 fn columns(stored: &Fields, classes: &HashMap<String, Classes>, has_splits: bool) -> (Vec<Field>, Vec<Content>) {
-    let is_blob = |field: &Field| media::is_media(field.data_type()) || field.data_type().is_binary();
+    let is_blob = |field: &Field| match field.data_type() {
+        DataType::Binary | DataType::LargeBinary | DataType::BinaryView => true,
+        other => media::is_media(other),
+    };
     let mut names = Names::for_import();
     let of_blobs: Vec<Option<String>> =
         stored.iter().map(|field| is_blob(field).then(|| names.take_for_blob(field.name()))).collect();

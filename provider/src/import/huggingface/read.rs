@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
+use arrow::datatypes::DataType;
 use ferrosql_dataset::{Error, Result};
 use parquet::arrow::ProjectionMask;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
@@ -31,14 +32,19 @@ impl HuggingFace {
         };
         let all = file.parquet_schema().columns().iter().enumerate();
         let leaves: Vec<usize> = all.filter(|(_, leaf)| is_needed(leaf.path().parts())).map(|(at, _)| at).collect();
-        let has_blobs = columns.iter().any(|&column| self.schema.field(column).data_type().is_binary());
+        let has_blobs = columns.iter().any(|&column| self.schema.field(column).data_type() == &DataType::LargeBinary);
         let batch_rows =
             rows_in_a_batch(file.metadata(), &leaves).min(if has_blobs { BLOB_BATCH_ROWS } else { BATCH_ROWS });
         let mask = ProjectionMask::leaves(file.parquet_schema(), leaves);
         for batch in file.with_projection(mask).with_batch_size(batch_rows).build()? {
             let batch = batch?;
-            let arrays = columns.iter().map(|&column| self.array(shard, column, &batch)).collect::<Result<_>>()?;
-            emit(arrays, batch.num_rows())?;
+            // The footer says nothing of the size of a file that a row only names.
+            let step = if has_blobs && batch.columns().iter().any(media::names_files) { 1 } else { batch_rows };
+            for start in (0..batch.num_rows()).step_by(step) {
+                let rows = batch.slice(start, step.min(batch.num_rows() - start));
+                let arrays = columns.iter().map(|&column| self.array(shard, column, &rows)).collect::<Result<_>>()?;
+                emit(arrays, rows.num_rows())?;
+            }
         }
         Ok(())
     }

@@ -14,9 +14,9 @@ use ferrosql_dataset::blob::{ListedTar, cells_of_bytes};
 use ferrosql_dataset::{BlobReader, Error, Location, Result};
 
 use self::samples::Samples;
-use self::survey::{Shard, Survey, is_ignored};
+use self::survey::{Shard, Survey};
 use super::fields::{Fields, Part, Value};
-use super::kind::folder_and_name;
+use super::kind::{folder_and_name, is_clutter};
 use super::layout::Layout;
 use super::paths::{self, Wanted};
 use super::table::{BATCH_BYTES, BATCH_ROWS, Emit, Source};
@@ -28,11 +28,17 @@ use crate::query::Interrupt;
 
 pub(super) const TARS: Wanted = Wanted { what: "tar files", endings: &[".tar", ".tgz", ".tar.gz", ".tar.zst"] };
 
+/// `__MACOSX`, and WebDataset's own names such as `__meta__`.
+fn is_reserved(part: &str) -> bool {
+    part == "__MACOSX" || (part.starts_with("__") && part.ends_with("__"))
+}
+
 /// A member's key ends at the first dot of its last part. `None` if it belongs to no sample.
 fn key_and_field(name: &str) -> Option<(&str, &str)> {
     let name = name.trim_start_matches("./");
     let (_, field) = folder_and_name(name).1.split_once('.').filter(|(_, field)| !field.is_empty())?;
-    (!is_ignored(name)).then(|| (&name[..name.len() - field.len() - 1], field))
+    let is_hidden = name.split('/').any(|part| !matches!(part, "." | "..") && (is_clutter(part) || is_reserved(part)));
+    (!is_hidden).then(|| (&name[..name.len() - field.len() - 1], field))
 }
 
 fn changed() -> Error {
@@ -72,7 +78,7 @@ pub(super) fn survey(patterns: &[String], raw: &[String], interrupt: Interrupt) 
     })?;
 
     let warnings = [
-        all_strays.told("members with no extension are left out"),
+        all_strays.told("members with no extension or in a hidden folder are left out"),
         unclosed.told("tars that lack their end mark may have been cut short"),
     ];
     let layout = Layout::new(all_fields);

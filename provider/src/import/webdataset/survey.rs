@@ -5,10 +5,10 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::archive::Archive;
 use super::input::{Input, Stamp};
-use super::key_and_field;
+use super::{is_reserved, key_and_field};
 use crate::formats::text::quoted;
 use crate::import::fields::Fields;
-use crate::import::kind::is_clutter;
+use crate::import::kind::{folder_and_name, is_clutter};
 use crate::import::tally::Tally;
 use crate::import::work::Stop;
 
@@ -30,7 +30,7 @@ pub(super) struct Shard {
 pub(super) struct Survey {
     pub shard: Shard,
     pub fields: Fields,
-    /// Files that have no extension, and so belong to no sample.
+    /// Files that belong to no sample, having no extension or lying in a hidden folder.
     pub strays: Tally,
     pub is_closed: bool,
 }
@@ -45,10 +45,9 @@ fn mark(key: &str, field: usize) -> u128 {
     xxh3_128(key.as_bytes()) << 8 | field as u128
 }
 
-/// Whether the member or one of its folders is hidden, or is WebDataset's own, as `__meta__` is.
-pub(super) fn is_ignored(name: &str) -> bool {
-    let is_own = |part: &str| part.starts_with("__") && part.ends_with("__");
-    name.split('/').any(|part| !matches!(part, "." | "..") && (is_clutter(part) || is_own(part)))
+/// Whether nobody would miss the member.
+fn is_unwanted(name: &str) -> bool {
+    is_clutter(folder_and_name(name).1) || name.split('/').any(is_reserved)
 }
 
 pub(super) fn survey(path: &str, mut fields: Fields, stop: &Stop) -> Result<Survey> {
@@ -56,7 +55,7 @@ pub(super) fn survey(path: &str, mut fields: Fields, stop: &Stop) -> Result<Surv
     let (mut marks, mut index_bytes, mut strays) = (Vec::new(), 0, Tally::default());
     while let Some(member) = archive.next()? {
         let Some((key, field)) = key_and_field(&member.name) else {
-            strays.add(usize::from(!is_ignored(&member.name)), || format!("{} in {path}", quoted(&member.name)));
+            strays.add(usize::from(!is_unwanted(&member.name)), || format!("{} in {path}", quoted(&member.name)));
             continue;
         };
         let number = fields.find_or_add(field)?;
