@@ -163,7 +163,10 @@ def test_json_keyed_by_data_stays_json():
 
 
 def test_only_the_part_that_is_keyed_by_data_stays_json():
-    values = [{"n": i, "map": {f"{i}-{k}": {"x": 1, "y": 2} for k in range(300)}, "list": [{str(i): 1}] * 2} for i in range(70)]
+    values = [
+        {"n": i, "map": {f"{i}-{k}": {"x": 1, "y": 2} for k in range(300)}, "list": [{str(i): 1}] * 2}
+        for i in range(70)
+    ]
     make_tar("a.tar", [(f"{i}.json", json.dumps(value)) for i, value in enumerate(values)])
     assert [{"n": row["n"], "map": json.loads(row["map"]), "list": json.loads(row["list"])} for row in read()] == values
 

@@ -1,0 +1,5 @@
+import sys
+
+from ferrosql.cli import main
+
+sys.exit(main())

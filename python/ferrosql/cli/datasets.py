@@ -1,0 +1,63 @@
+"""`ferrosql info` and `ferrosql verify`."""
+
+import argparse
+from typing import Any
+
+import pyarrow as pa
+
+import ferrosql as fs
+from ferrosql.cli.output import counted, records_of, report, size, table
+
+
+def rows_at(dataset: str, version: int | str | None) -> fs.Query:
+    if version is None:
+        return fs.sql("SELECT * FROM read_ferroload(?)", [dataset])
+    return fs.sql("SELECT * FROM read_ferroload(?, version => ?)", [dataset, version])
+
+
+def history(dataset: str) -> list[dict[str, Any]]:
+    """Newest first."""
+    return list(records_of(fs.sql("SELECT * FROM ferroload_versions(?) ORDER BY version DESC", [dataset])))
+
+
+def info(options: argparse.Namespace) -> None:
+    wanted, versions = options.version, history(options.dataset)
+    rows = rows_at(options.dataset, versions[0]["version"] if wanted is None else wanted)
+    about = next(entry for entry in versions if wanted is None or wanted in (entry["version"], *entry["tags"]))
+    columns = _columns(rows)
+    facts = {"dataset": options.dataset, **about, "versions": len(versions), "columns": columns}
+
+    def line(column: dict[str, Any]) -> tuple[str, str, str]:
+        blobs = f"{counted(column['blobs'], 'blob')}, {size(column['bytes'])}" if "blobs" in column else ""
+        return column["name"], column["type"], blobs
+
+    lines = [
+        f"Dataset: {options.dataset}",
+        f"Version: {about['version']} of {versions[0]['version']}, made {about['created'] or 'at an unknown time'}",
+        f"Rows:    {about['rows']:,}",
+        f"Layers:  {', '.join(about['layers']) or 'none'}",
+        f"Tags:    {', '.join(about['tags']) or 'none'}",
+        "",
+        *table(["column", "type", "content"], map(line, columns)),
+    ]
+    report(options.json, facts, lines)
+
+
+def _columns(rows: fs.Query) -> list[dict[str, Any]]:
+    """The sizes of the blobs come from the index, in which each blob column is followed by its lengths."""
+    session, schema = fs.Session(), rows.schema
+    session.register("dataset", rows)
+    columns: list[dict[str, Any]] = [{"name": field.name, "type": str(field.type)} for field in schema]
+    for position, field in enumerate(schema):
+        if pa.types.is_large_binary(field.type):
+            lengths = '"' + schema.names[position + 1].replace('"', '""') + '"'
+            totals = session.sql(f"SELECT count({lengths}) AS blobs, coalesce(sum({lengths}), 0) AS bytes FROM dataset")
+            columns[position] |= {"type": "blob", **next(totals.rows())}
+    return columns
+
+
+def verify(options: argparse.Namespace) -> int:
+    problems = fs.verify(options.dataset, version=options.version, checksums=options.checksums)
+    verdict = f"{options.dataset}: {counted(len(problems), 'problem') if problems else 'no problems'}"
+    report(options.json, {"dataset": options.dataset, "ok": not problems, "problems": problems}, [*problems, verdict])
+    return 1 if problems else 0
