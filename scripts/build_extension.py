@@ -18,14 +18,14 @@ SIGNATURE_BYTES = 256
 
 def compile_library() -> tuple[Path, str]:
     """Returns the library and its version."""
-    # Built apart from the Python module, so that it takes on none of the features that DataFusion asks of Arrow.
-    command = ["cargo", "build", "--release", "--locked", "--package", "ferrosql-duckdb"]
+    command = ["cargo", "build", "--release", "--locked", "--example", "ferrosql_duckdb"]
+    command += ["--package", "ferrosql-duckdb", "--package", "ferrosql-python"]
     command += ["--config", "profile.release.package.ferrosql-duckdb.strip=true"]
     built = subprocess.run([*command, "--message-format=json-render-diagnostics"], cwd=ROOT, stdout=subprocess.PIPE)
     if built.returncode:
         sys.exit("The DuckDB extension did not build.")
     messages = map(json.loads, built.stdout.splitlines())
-    artifact = next(m for m in messages if m["reason"] == "compiler-artifact" and "cdylib" in m["target"]["kind"])
+    artifact = next(m for m in messages if m["reason"] == "compiler-artifact" and "example" in m["target"]["kind"])
     return Path(artifact["filenames"][0]), artifact["package_id"].rpartition("@")[2]
 
 

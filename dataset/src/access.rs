@@ -3,18 +3,19 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::{Error, ErrorKind, Location, Result, ledger};
+use crate::{Error, ErrorKind, Location, Result, StorageOptions, ledger};
 
 const ALLOW_ROOTS_VARIABLE: &str = "FERROSQL_ALLOW_ROOTS";
 
 /// Every dataset that this process has opened, by its shown path. A forked child keeps its parent's.
 static OPENED: Mutex<Option<HashMap<String, Location>>> = Mutex::new(None);
 
-/// The folders, beyond a dataset's own parent, in which its shards may lie.
+/// The folders, beyond a dataset's own parent, in which its shards may lie, and how stores are reached.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
     allowed: Arc<[Location]>,
     fence: Option<Arc<dyn Fence>>,
+    storage: Arc<StorageOptions>,
 }
 
 /// A host program's own limits on what may be read. They apply on top of ours.
@@ -25,12 +26,22 @@ pub trait Fence: std::fmt::Debug + Send + Sync {
 impl Access {
     /// Allows `roots`, and whatever is in `FERROSQL_ALLOW_ROOTS` when a shard is needed.
     pub fn new(roots: &[String]) -> Result<Self> {
-        Ok(Self { allowed: roots.iter().map(|root| Location::parse(root)).collect::<Result<_>>()?, fence: None })
+        Ok(Self { allowed: roots.iter().map(|root| Location::parse(root)).collect::<Result<_>>()?, ..Self::default() })
     }
 
     #[must_use]
     pub fn within(self, fence: Arc<dyn Fence>) -> Self {
         Self { fence: Some(fence), ..self }
+    }
+
+    #[must_use]
+    pub fn with_storage(self, storage: StorageOptions) -> Self {
+        Self { storage: Arc::new(storage), ..self }
+    }
+
+    /// Reads a path or a URL.
+    pub fn locate(&self, text: &str) -> Result<Location> {
+        Location::parse_with(text, &self.storage)
     }
 
     pub(crate) fn admit(&self, file: Location) -> Result<Location> {
@@ -39,7 +50,7 @@ impl Access {
 
     fn allows(&self, location: &Location) -> bool {
         let variable = std::env::var(ALLOW_ROOTS_VARIABLE).unwrap_or_default();
-        let from_environment = variable.split(':').filter_map(|root| Location::parse(root).ok());
+        let from_environment = listed_roots(&variable).filter_map(|root| self.locate(root).ok());
         self.allowed.iter().cloned().chain(from_environment).any(|root| root.contains(location))
     }
 
@@ -68,13 +79,25 @@ impl Access {
     pub(crate) fn reference_root(&self, root: &str) -> Result<Location> {
         let is_trusted =
             |at: &Location| ledger::joined().is_some_and(|other| other.has_opened(root)) || self.allows(at);
-        opened(root).or_else(|| Location::parse(root).ok().filter(is_trusted)).ok_or_else(|| {
+        opened(root).or_else(|| self.locate(root).ok().filter(is_trusted)).ok_or_else(|| {
             refusal(format_args!(
                 "a reference points into {root}, which this process has not opened; query that dataset first, or add \
                  it to allow_roots or {ALLOW_ROOTS_VARIABLE}"
             ))
         })
     }
+}
+
+/// Splits at each colon but those after a URL's scheme and before its port.
+fn listed_roots(mut list: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let authority = list.split_once("://").filter(|(scheme, _)| scheme.chars().all(char::is_alphanumeric));
+        let start = authority.map_or(0, |(scheme, rest)| scheme.len() + 3 + rest.find('/').unwrap_or(rest.len()));
+        let root = &list[..list[start..].find(':').map_or(list.len(), |end| start + end)];
+        let is_over = list.is_empty();
+        list = list.get(root.len() + 1..).unwrap_or_default();
+        (!is_over).then_some(root)
+    })
 }
 
 pub(crate) fn opened(root: &str) -> Option<Location> {

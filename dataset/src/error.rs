@@ -122,13 +122,16 @@ impl From<object_store::Error> for Error {
         if let Some(cause) = chain.filter_map(|error| error.downcast_ref::<io::Error>()).last() {
             return Self::new(io_kind(cause), cause);
         }
-        let kind = match error {
-            Store::NotFound { .. } => ErrorKind::NotFound,
-            Store::AlreadyExists { .. } => ErrorKind::Exists,
-            Store::PermissionDenied { .. } | Store::Unauthenticated { .. } => ErrorKind::Access,
-            _ => ErrorKind::Storage,
-        };
-        Self::new(kind, error)
+        // Their own text has the request's URL and the reply, which may hold a signature or a key.
+        match error {
+            Store::NotFound { .. } => Self::not_found("it does not exist"),
+            Store::AlreadyExists { .. } | Store::Precondition { .. } => Self::exists("it exists already"),
+            Store::PermissionDenied { .. } | Store::Unauthenticated { .. } => {
+                Self::new(ErrorKind::Access, "it is refused")
+            }
+            Store::NotSupported { .. } | Store::NotImplemented { .. } => Self::new(ErrorKind::Unsupported, error),
+            _ => Self::new(ErrorKind::Storage, error),
+        }
     }
 }
 

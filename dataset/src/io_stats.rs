@@ -27,7 +27,7 @@ fn counters() -> &'static Counters {
 pub struct IoStats {
     pub blobs: u64,
     pub blob_bytes: u64,
-    /// Reads of any file. Neighbouring blobs share one.
+    /// Reads of local files, and all requests to stores. Neighbouring blobs share one, and the cache takes none.
     pub requests: u64,
     /// What those reads moved: blobs, tar headers and padding, index and manifests.
     pub bytes: u64,
@@ -44,6 +44,10 @@ pub fn snapshot() -> IoStats {
 
 pub(crate) fn count_request(bytes: u64) {
     counters().requests.fetch_add(1, Relaxed);
+    count_bytes(bytes);
+}
+
+pub(crate) fn count_bytes(bytes: u64) {
     counters().bytes.fetch_add(bytes, Relaxed);
 }
 

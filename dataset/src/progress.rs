@@ -2,14 +2,16 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::{Error, ErrorKind, Result, runtime};
+use crate::{Error, ErrorKind, Location, Result, runtime};
 
+/// Each may hold tens of megabytes of a file.
+const MAX_THREADS: usize = 12;
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 
 type Report = dyn Fn(u64, Option<u64>) -> Result<()> + Send + Sync;
@@ -64,28 +66,16 @@ impl Progress {
         self.advance(0)
     }
 
-    /// Runs `work` for each item on all cores, and gives the results in order.
-    pub(crate) fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
-        let next = AtomicUsize::new(0);
-        let share = || {
-            let mut results = Vec::new();
-            loop {
-                let position = next.fetch_add(1, Relaxed);
-                let Some(item) = items.get(position) else { return Ok::<_, Error>(results) };
-                let result = Error::catching(|| self.check().and_then(|()| work(item)));
-                results.push((position, result.inspect_err(|_| next.store(items.len(), Relaxed))?));
-            }
-        };
-        let mut results = thread::scope(|scope| {
-            let helpers: Vec<_> = (1..runtime::cores().min(items.len())).map(|_| scope.spawn(share)).collect();
-            let mut results = share()?;
-            for helper in helpers {
-                results.extend(helper.join().expect("its panics have been caught")?);
-            }
-            Ok::<_, Error>(results)
-        })?;
-        results.sort_unstable_by_key(|(position, _)| *position);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+    /// Runs `work` for each item, as many at once as are worth it at `place`, and gives the results in order.
+    pub(crate) fn each<T: Sync, R: Send>(
+        &self,
+        place: &Location,
+        items: &[T],
+        work: impl Fn(&T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        runtime::concurrently(items, place.parallelism().min(MAX_THREADS), |item| {
+            self.check().and_then(|()| work(item))
+        })
     }
 }
 

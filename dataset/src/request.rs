@@ -2,10 +2,10 @@
 
 use arrow::array::RecordBatch;
 
-use crate::{Access, Dataset, Error, ErrorKind, Location, Result, Table, Version};
+use crate::{Access, Dataset, Error, ErrorKind, Result, Table, Version};
 
 /// A table that SQL has asked for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Request {
     path: String,
     view: View,
@@ -47,6 +47,13 @@ pub struct Answer {
     pub latest: Option<Request>,
     /// What qualifies its columns where the query gives no alias.
     pub short_name: String,
+}
+
+/// The path is left out, because a URL may hold a secret.
+impl std::fmt::Debug for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Request").field("view", &self.view).field("version", &self.version).finish_non_exhaustive()
+    }
 }
 
 fn misuse(message: impl std::fmt::Display) -> Error {
@@ -124,7 +131,7 @@ impl Request {
     }
 
     pub fn open(&self, access: &Access) -> Result<Answer> {
-        let root = Location::parse(&self.path)?;
+        let root = access.locate(&self.path)?;
         let dataset = Dataset::open(&root, &self.version, access)?;
         let pinned = Self { path: root.to_string(), version: Version::Number(dataset.version()), ..self.clone() };
         let shown = |table: Table| Relation::Table(if self.refs { table.with_references() } else { table });
@@ -138,6 +145,8 @@ impl Request {
             View::Versions => Relation::Listing(dataset.version_listing()?),
         };
         let written_name = std::path::Path::new(&self.path).file_name().and_then(|name| name.to_str());
+        // The end of a URL may be a signature.
+        let written_name = written_name.filter(|_| !root.is_remote());
         let short_name = if let View::Layer(name) = &self.view { name } else { written_name.unwrap_or(root.name()) };
         let is_whole = (&self.view, &self.version, &self.lacking) == (&View::Joined, &Version::Head, &None);
         let latest = is_whole.then(|| Self { version: Version::Head, ..pinned.clone() });

@@ -54,7 +54,7 @@ impl Dataset {
 
     pub(crate) fn tags_and_holds(&self) -> Result<BTreeMap<String, u64>> {
         let mut tags = BTreeMap::new();
-        for file in self.root.resolve("tags")?.file_names()? {
+        for file in self.root.resolve("tags")?.file_names()?.unwrap_or_default() {
             if let Some(name) = file.strip_suffix(".json")
                 && !name.starts_with("._")
             {
@@ -80,6 +80,7 @@ impl Dataset {
     /// Gives this version a name. Only with `replace` is the name taken from another version.
     pub fn tag(&self, name: &str, replace: bool) -> Result<()> {
         check_name(name)?;
+        self.root.require_writable()?;
         match self.put_tag(name, if replace { PutMode::Overwrite } else { PutMode::Create }) {
             Err(error) if error.kind() == ErrorKind::Exists => match self.tagged(name)? {
                 same if same == self.version() => Ok(()),

@@ -1,10 +1,15 @@
 //! Finding a version of a dataset.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::error::unless_missing;
 use crate::manifest::Manifest;
+use crate::runtime::concurrently;
 use crate::{Access, Error, ErrorKind, Location, Result, access};
+
+/// Bounds the requests for the history of a dataset that cannot be listed.
+const MAX_PROBED_VERSIONS: u64 = 1 << 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Version {
@@ -31,19 +36,25 @@ pub(crate) fn version_file(root: &Location, number: u64) -> Result<Location> {
     root.resolve(&format!("versions/v{number}.json"))
 }
 
-fn version_numbers(root: &Location) -> Result<Vec<u64>> {
+/// `None` where the store does not tell.
+fn version_numbers(root: &Location) -> Result<Option<Vec<u64>>> {
     let number = |name: &String| name.strip_prefix('v')?.strip_suffix(".json")?.parse().ok();
-    let mut numbers: Vec<u64> = root.resolve("versions")?.file_names()?.iter().filter_map(number).collect();
-    numbers.sort_unstable();
-    Ok(numbers)
+    let names = unless_missing(root.resolve("versions")?.file_names())?.flatten();
+    Ok(names.map(|names| names.iter().filter_map(number).collect::<BTreeSet<u64>>().into_iter().collect()))
 }
 
 /// The newest manifest, or `None` where there is no dataset, and the number that the next commit takes.
 pub(crate) fn newest(root: &Location) -> Result<(Option<Manifest>, u64)> {
     let mut expired = None;
     loop {
-        let highest = unless_missing(version_numbers(root))?.and_then(|numbers| numbers.last().copied()).unwrap_or(0);
-        let published = unless_missing(Manifest::load(&published_file(root)?))?;
+        // In a store, both are asked for at once.
+        let mut found = concurrently(&[true, false], if root.is_remote() { 2 } else { 1 }, |&is_manifest| {
+            Ok(match is_manifest {
+                true => (unless_missing(Manifest::load(&published_file(root)?))?, None),
+                false => (None, version_numbers(root)?.and_then(|numbers| numbers.last().copied())),
+            })
+        })?;
+        let (published, highest) = (found[0].0.take(), found[1].1.unwrap_or(0));
         let published_version = published.as_ref().map_or(0, |published| published.version);
         if highest <= published_version {
             return Ok((published, published_version + 1));
@@ -68,6 +79,7 @@ impl Dataset {
             let why = match root.local_path().and_then(|path| path.metadata().ok()) {
                 Some(found) if found.is_dir() => "is not a Ferroload dataset: it has no manifest.json",
                 Some(_) => "is a file, and a Ferroload dataset is a folder",
+                None if root.is_remote() => "is not a Ferroload dataset: it has no manifest.json",
                 None => "does not exist",
             };
             return Err(Error::not_found(format_args!("{root} {why}")));
@@ -92,8 +104,8 @@ impl Dataset {
 
     /// Whether `root` has a manifest, readable or not.
     pub fn is_at(root: &Location) -> bool {
-        let exists =
-            |file: Result<Location>| file.ok().and_then(|file| file.local_path()).is_some_and(|at| at.exists());
+        // In a store, opening it will say what is wrong.
+        let exists = |file: Result<Location>| file.and_then(|file| file.exists()).unwrap_or(root.is_remote());
         exists(published_file(root)) || exists(version_file(root, 1))
     }
 
@@ -116,7 +128,9 @@ impl Dataset {
 
     /// Every version up to this one that has not expired, oldest first. Each is loaded when it is reached.
     pub fn history(&self) -> Result<impl DoubleEndedIterator<Item = Result<Self>> + '_> {
-        let earlier = version_numbers(&self.root)?.into_iter().filter(|&number| number < self.version());
+        let numbers =
+            version_numbers(&self.root)?.unwrap_or_else(|| (1..self.version().min(MAX_PROBED_VERSIONS)).collect());
+        let earlier = numbers.into_iter().filter(|&number| number < self.version());
         Ok(earlier.chain([self.version()]).filter_map(|number| unless_missing(self.at(number)).transpose()))
     }
 

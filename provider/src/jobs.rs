@@ -19,6 +19,11 @@ pub(crate) struct Job<F> {
     pub work: F,
 }
 
+/// The `bytes` for a job of which at most `at_once` are to run or wait.
+pub(crate) fn weight(bytes: usize, at_once: usize) -> usize {
+    bytes.max(BYTES_IN_FLIGHT / at_once)
+}
+
 pub(crate) fn in_order<T, F>(
     jobs: impl Stream<Item = Result<Job<F>>> + Send + 'static,
     at_once: usize,

@@ -124,7 +124,7 @@ def test_arguments_may_be_parameters():
         "read_ferroload('data', layers => [1])",
         "read_ferroload('data', refs => 'yes')",
         "read_ferroload('')",
-        "read_ferroload('s3://bucket/data')",
+        "read_ferroload('ftp://host/data')",
         "ferroload_layer('data', 1)",
     ],
 )

@@ -3,39 +3,33 @@
 //! It needs a `python` that has ferroload, duckdb and ferrosql's wheel, as `scripts/test` sets up. Each folder in
 //! `FERROSQL_DUCKDB_RELEASES` holds one more release of DuckDB to run them on.
 
-mod datafusion_engine;
-mod duckdb_engine;
-mod embedding;
 mod engine;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
-use ferrosql_dataset::Result;
 use sqllogictest::Runner;
 
-use crate::datafusion_engine::DataFusion;
-use crate::duckdb_engine::DuckDb;
-use crate::engine::{Counting, Engine};
+use crate::engine::Engine;
 
-/// `io_stats` and the current folder are the whole process's, so tests that read take turns.
+/// The current folder is the whole process's, so the tests take turns.
 static READING: Mutex<()> = Mutex::new(());
 
 #[test]
 fn every_case_passes_on_datafusion() {
-    run_cases("DataFusion", DataFusion::new);
+    run_cases("datafusion", None);
 }
 
 #[test]
 fn every_case_passes_on_duckdb() {
-    run_cases("DuckDB", || DuckDb::new(None));
+    run_cases("duckdb", None);
     for release in std::env::var_os("FERROSQL_DUCKDB_RELEASES").iter().flat_map(std::env::split_paths) {
-        run_cases(&release.to_string_lossy(), || DuckDb::new(Some(&release)));
+        run_cases("duckdb", Some(&release));
     }
 }
 
-fn run_cases<E: Engine + Send + 'static>(label: &str, connect: impl Fn() -> Result<E>) {
+fn run_cases(engine: &'static str, release: Option<&Path>) {
     let _turn = READING.lock();
     let (home, datasets) = (home(), tempfile::tempdir().unwrap());
     std::env::set_current_dir(&datasets).unwrap();
@@ -46,13 +40,13 @@ fn run_cases<E: Engine + Send + 'static>(label: &str, connect: impl Fn() -> Resu
     assert!(!files.is_empty());
     let mut failures = Vec::new();
     for file in files {
-        let mut runner = Runner::new(|| std::future::ready(connect().map(Counting::new)));
+        let mut runner = Runner::new(|| std::future::ready(Engine::start(engine, release)));
         for record in sqllogictest::parse_file(&file).unwrap() {
             failures.extend(runner.run(record).err().map(|failure| failure.display(false).to_string()));
         }
     }
     std::env::set_current_dir(home).unwrap();
-    assert!(failures.is_empty(), "{} records failed on {label}:\n{}", failures.len(), failures.join("\n"));
+    assert!(failures.is_empty(), "{} records failed on {engine} {release:?}:\n{}", failures.len(), failures.join("\n"));
 }
 
 /// Asked at run time, because checkouts share one target folder.

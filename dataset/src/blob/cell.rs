@@ -76,6 +76,14 @@ impl<'a> Cell<'a> {
     }
 }
 
+/// Those of a column's cells that lie in tars.
+pub fn members_of(cells: &LargeBinaryArray) -> impl Iterator<Item = Member> + '_ {
+    cells
+        .iter()
+        .flatten()
+        .filter_map(|cell| if let Cell::Member(member) = Cell::unpack(cell) { Some(member) } else { None })
+}
+
 /// Slices of `batch` that are small once the cells in `columns` are fetched, each with the size of its blobs.
 pub fn slices_by_bytes(batch: &RecordBatch, columns: &[usize]) -> Vec<(RecordBatch, u64)> {
     let cells: Vec<_> = columns.iter().map(|&column| batch.column(column).as_binary::<i64>()).collect();

@@ -9,11 +9,13 @@ mod member;
 mod place;
 mod reader;
 mod reference;
+mod remote;
 
-pub use cell::{Cell, Member, cell_of_file, cells_of_bytes, slices_by_bytes};
+pub use cell::{Cell, Member, cell_of_file, cells_of_bytes, members_of, slices_by_bytes};
 pub use listed::ListedTar;
 pub(crate) use member::{BLOCK, NAME_BYTES, member_is_at, name_hash};
 pub(crate) use place::{CellsBuilder, Place, PlaceSink, shard_name};
 pub use reader::{BlobReader, Scratch};
 pub(crate) use reference::ReferencesBuilder;
 pub use reference::{cells_of_references, is_reference, reference_type};
+pub use remote::{CacheFit, Prefetched};

@@ -10,7 +10,8 @@ use quick_cache::sync::Cache;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::member::{self, BLOCK};
-use super::{Cell, Member};
+use super::remote::RemoteShards;
+use super::{Cell, Member, members_of};
 use crate::storage::Object;
 use crate::{Error, Location, Result, io_stats};
 
@@ -22,13 +23,14 @@ const MAX_GAP: u64 = 2048;
 /// Fetches cells. It serves one query, so a shard that is replaced between queries is opened anew.
 #[derive(Debug)]
 pub struct BlobReader {
-    shards: RwLock<HashMap<u64, Location>>,
+    pub(super) shards: RwLock<HashMap<u64, Location>>,
     open: Cache<u64, Arc<Object>>,
+    pub(super) remote: RemoteShards,
 }
 
 impl Default for BlobReader {
     fn default() -> Self {
-        Self { shards: RwLock::default(), open: Cache::new(OPEN_SHARDS) }
+        Self { shards: RwLock::default(), open: Cache::new(OPEN_SHARDS), remote: RemoteShards::default() }
     }
 }
 
@@ -49,12 +51,15 @@ impl BlobReader {
     /// Learns the shards that `other` knows, so that it can fetch the same cells.
     pub fn adopt(&self, other: &Self) {
         let known = other.shards.read().clone();
-        self.shards.write().extend(known);
+        for shard in known.into_values() {
+            self.introduce(shard);
+        }
     }
 
     pub(super) fn introduce(&self, shard: Location) -> u64 {
         let key = xxh3_64(shard.to_string().as_bytes());
         if !self.shards.read().contains_key(&key) {
+            self.remote.note(&shard);
             self.shards.write().insert(key, shard);
         }
         key
@@ -64,13 +69,13 @@ impl BlobReader {
         self.shards.read()[&member.shard].clone()
     }
 
-    fn blame(&self, member: &Member, error: Error) -> Error {
+    pub(super) fn blame(&self, member: &Member, error: Error) -> Error {
         error.at(format_args!("shard {}, sample {}", self.location(member), member.sample_id))
     }
 
-    fn shard(&self, member: &Member) -> Result<Arc<Object>> {
-        let open = || Object::open_unnamed(&self.location(member)).map(Arc::new);
-        let shard = self.open.get_or_insert_with(&member.shard, open);
+    pub(super) fn shard(&self, member: &Member) -> Result<Arc<Object>> {
+        let open = || Object::open_unnamed(&self.location(member), None).map(Arc::new);
+        let shard = self.remote_shard(member).unwrap_or_else(|| self.open.get_or_insert_with(&member.shard, open));
         shard
             .and_then(|shard| member::check_bounds(&shard, member.offset, member.length).map(|()| shard))
             .map_err(|error| self.blame(member, error))
@@ -134,6 +139,7 @@ impl BlobReader {
 
     /// The size of each blob. They are checked against their shards, because a damaged index must size no allocation.
     pub fn lengths(&self, cells: &LargeBinaryArray) -> Result<Vec<Option<usize>>> {
+        self.open_remote(members_of(cells))?;
         let mut last: Option<(u64, Arc<Object>)> = None;
         let mut length = |cell: Cell<'_>| {
             if let Cell::Member(member) = cell {
@@ -161,6 +167,7 @@ impl BlobReader {
             }
         }
         members.sort_unstable_by_key(|(member, _)| (member.shard, member.offset));
+        self.fetch_remote(&mut members)?;
         let mut framing = Scratch::default();
         for run in members.chunk_by_mut(|(a, _), (b, _)| gap(a, b).is_some_and(|gap| gap <= MAX_GAP)) {
             self.read_run(run, &mut framing)?;

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 
 use crate::manifest::FileDigest;
+use crate::runtime::concurrently;
 use crate::storage::{Finishing, TEMPORARY_PREFIX, Upload};
 use crate::{Error, Location, Result};
 
@@ -15,6 +16,11 @@ pub(crate) enum FileKind {
 
 impl FileKind {
     const ALL: [Self; 3] = [Self::Shard, Self::Part, Self::Layer];
+
+    pub fn path(self, number: usize, id: &str) -> String {
+        let (prefix, suffix) = self.affixes();
+        format!("{prefix}{number:05}-{id}{suffix}")
+    }
 
     /// What stands before and after a file's number and its write's id.
     fn affixes(self) -> (&'static str, &'static str) {
@@ -44,9 +50,13 @@ struct State {
 
 impl NewFiles {
     pub fn new(root: &Location) -> Result<Self> {
+        Self::with_id(root, uuid::Uuid::new_v4().as_u128())
+    }
+
+    pub fn with_id(root: &Location, id: u128) -> Result<Self> {
         // ferroload needs both folders, even when they are empty.
         ["shards", "index"].iter().try_for_each(|folder| root.resolve(folder)?.create_folder())?;
-        Ok(Self { root: root.clone(), id: uuid::Uuid::new_v4().simple().to_string(), state: Mutex::default() })
+        Ok(Self { root: root.clone(), id: format!("{id:032x}"), state: Mutex::default() })
     }
 
     pub fn id(&self) -> &str {
@@ -55,11 +65,11 @@ impl NewFiles {
 
     /// A new file, and its path inside the dataset.
     pub fn start(&self, kind: FileKind, cached_bytes: u64) -> Result<(String, Upload)> {
-        let ((prefix, suffix), mut state) = (kind.affixes(), self.state.lock());
-        let path = format!("{prefix}{:05}-{}{suffix}", state.counts[kind as usize], self.id);
+        let mut state = self.state.lock();
+        let path = kind.path(state.counts[kind as usize], &self.id);
         state.counts[kind as usize] += 1;
         state.unwanted.push(path.clone());
-        Ok((path.clone(), Upload::start(&self.root.resolve(&path)?, cached_bytes)?))
+        Ok((path.clone(), Upload::start(&self.root.resolve(&path)?, cached_bytes, None)?))
     }
 
     /// The disk catches up while the next file is being written.
@@ -80,14 +90,11 @@ impl NewFiles {
 
     /// Makes sure that the settled files are still there, and would survive a power cut.
     pub fn make_durable(&self) -> Result<()> {
-        for path in self.state.lock().digests.keys() {
-            if !self.root.resolve(path)?.exists()? {
-                return Err(Error::not_found(format_args!(
-                    "dataset {}: {path} was removed while it was being written",
-                    self.root
-                )));
-            }
-        }
+        let paths: Vec<String> = self.state.lock().digests.keys().cloned().collect();
+        concurrently(&paths, self.root.parallelism(), |path| {
+            let removed = || format!("dataset {}: {path} was removed while it was being written", self.root);
+            if self.root.resolve(path)?.exists()? { Ok(()) } else { Err(Error::not_found(removed())) }
+        })?;
         ["shards", "index"].iter().try_for_each(|folder| self.root.resolve(folder)?.flush_folder())
     }
 

@@ -16,9 +16,9 @@ use object_store::PutMode;
 pub(crate) use self::files::{FileKind, NewFiles, is_ours};
 pub(crate) use self::originals::is_fragment;
 pub(crate) use self::pin::Pins;
-use self::publish::publish;
+pub(crate) use self::publish::publish;
 use crate::manifest::{Commit, EXTENSION_VERSION, Manifest, Operation};
-use crate::storage::FolderLock;
+use crate::storage::FileLock;
 use crate::upkeep::Usage;
 use crate::versions::{newest, published_file, version_file};
 use crate::{Access, Dataset, Error, ErrorKind, Location, Progress, Result, Version};
@@ -35,7 +35,7 @@ pub(crate) struct Transaction {
     pub progress: Progress,
     pub commit_id: Option<String>,
     /// Tells a vacuum that files without a version may yet get one.
-    _running: FolderLock,
+    _running: Option<FileLock>,
 }
 
 /// The version that the commit `id` made, if it did.
@@ -51,9 +51,13 @@ pub(crate) fn open_or_vacant(root: &Location, access: &Access) -> Result<Dataset
     if root.local_path().is_some_and(|path| path.is_file()) {
         return Err(refuse("it is a file".to_owned()));
     }
-    let other_file = root.find(|path| !is_ours(path))?;
+    root.require_writable()?;
+    let other_file = root.list(|path| !is_ours(path), 1)?.pop().map(|file| file.path);
     match (Dataset::open(root, &Version::Head, access), other_file) {
         (Ok(head), _) => Ok(head),
+        (Err(error), _) if [ErrorKind::Storage, ErrorKind::Access, ErrorKind::Interrupted].contains(&error.kind()) => {
+            Err(error)
+        }
         (Err(_), None) => Ok(Dataset::of_manifest(root, Manifest::empty(root.name()), access)),
         (Err(error), Some(_)) if error.kind() != ErrorKind::NotFound && version_file(root, 1)?.exists()? => Err(error),
         (Err(_), Some(path)) => Err(refuse(format!("it holds other files, such as '{path}'"))),
@@ -76,8 +80,10 @@ pub(crate) fn conflict(head: &Dataset, what: impl Display) -> Error {
 
 impl Transaction {
     pub fn begin(head: Dataset, progress: &Progress) -> Result<Self> {
+        head.root().require_writable()?;
+        head.root().require_conditional_puts()?;
         let files = NewFiles::new(head.root())?;
-        let _running = head.root().lock_shared();
+        let _running = head.root().open_folder().and_then(|folder| FileLock::shared(folder).ok());
         let start = originals::adopt(head, &files)?;
         Ok(Self { start, files, progress: progress.clone(), commit_id: None, _running })
     }

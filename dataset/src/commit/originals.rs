@@ -56,6 +56,7 @@ pub(super) fn retire(root: &Location, mut published: Manifest, head: &Manifest) 
         let folder = root.resolve("index")?;
         folder
             .file_names()?
+            .unwrap_or_default()
             .iter()
             .filter(|name| is_fragment(name))
             .try_for_each(|name| folder.resolve(name)?.delete())?;

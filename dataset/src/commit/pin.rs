@@ -54,7 +54,7 @@ impl Pins {
                 let from_target = target.root().path_to(&owner.root().resolve(path)?);
                 self.digests.extend(from_target.zip(version.manifest.digest(path).cloned()));
             }
-            if !found.is_empty() && owner.root().to_string() == target.root().to_string() {
+            if !found.is_empty() && owner.root() == target.root() {
                 self.holds.push(version.hold()?);
             } else if !found.is_empty() && may_tag {
                 version.tag(&tag_name(target.root(), version.version()), false)?;

@@ -38,6 +38,7 @@ impl Weighter<ColumnKey, ArrayRef> for ByMemory {
 
 pub(super) static FOOTERS: PerProcess<Cache<(String, Stamp), Arc<IndexFile>, ByMemory>> =
     PerProcess::new(|| bounded(FOOTER_BYTES));
+pub(super) static FOOTER_NAMES: PerProcess<Cache<String, ()>> = PerProcess::new(|| Cache::new(1 << 14));
 pub(super) static COLUMNS: PerProcess<Cache<ColumnKey, ArrayRef, ByMemory>> = PerProcess::new(|| bounded(COLUMN_BYTES));
 
 fn bounded<K: Eq + std::hash::Hash, V: Clone>(bytes: u64) -> Cache<K, V, ByMemory>

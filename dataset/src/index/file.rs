@@ -12,10 +12,13 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowS
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
 
-use super::cache::{COLUMNS, ColumnKey, FOOTERS};
+use super::cache::{COLUMNS, ColumnKey, FOOTER_NAMES, FOOTERS};
 use super::{TextKinds, Zones};
 use crate::storage::{Object, Stamp};
 use crate::{Error, Location, Result};
+
+/// Holds the footer and the page indexes of most files.
+const TAIL_BYTES: u64 = 64 << 10;
 
 /// A Parquet file whose columns are read by position, because ferroload can give two of them one name.
 #[derive(Debug)]
@@ -39,13 +42,17 @@ struct ColumnFacts {
 
 impl IndexFile {
     pub fn open(location: &Location) -> Result<Arc<Self>> {
-        let object = Object::open(location)?;
+        // A footer that is likely to be known already is not fetched along with the file's stamp.
+        let is_new = location.is_remote() && FOOTER_NAMES.get().get(&location.to_string()).is_none();
+        let object =
+            Object::open_unnamed(location, is_new.then_some(TAIL_BYTES)).map_err(|error| error.at(location))?;
         let (key, settled) = ((location.to_string(), object.stamp.clone()), object.is_settled());
         if let Some(file) = FOOTERS.get().get(&key) {
             return Ok(file);
         }
         let file = Arc::new(Error::catching(|| Self::read_footer(object)).map_err(|error| error.at(location))?);
         if settled {
+            FOOTER_NAMES.get().insert(key.0.clone(), ());
             FOOTERS.get().insert(key, Arc::clone(&file));
         }
         Ok(file)

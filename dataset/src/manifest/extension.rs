@@ -92,7 +92,7 @@ pub(crate) struct DeclaredColumns {
     stored_as: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FileDigest {
     pub size: u64,
     pub sha256: String,
@@ -141,6 +141,19 @@ impl Manifest {
     pub fn version_of(&self, id: &str) -> Option<u64> {
         let ours = self.extension()?;
         (ours.commit.id == id).then_some(ours.commit.version).or_else(|| ours.commit_ids.get(id).copied())
+    }
+
+    /// Tells this version from one of the same number in another dataset. Its copies have the same.
+    pub fn identity(&self) -> String {
+        match self.commit() {
+            Some(commit) => format!("{} {}", commit.id, self.numbering()),
+            None => format!(
+                "{} {} {:?}",
+                self.created_utc,
+                self.index.rows,
+                self.layers.iter().map(|entry| (&entry.name, entry.rows)).collect::<Vec<_>>()
+            ),
+        }
     }
 
     pub fn numbering(&self) -> &str {

@@ -11,15 +11,12 @@ use serde_json::{Map, Value};
 pub(crate) use self::extension::{
     Adoption, Commit, DeclaredColumns, EXTENSION_VERSION, Extension, FileDigest, LayerFacts, Operation,
 };
-use crate::storage::Object;
 use crate::{Error, ErrorKind, Location, Result};
 
 const FORMAT_VERSION: u32 = 1;
 const READER_VERSION: u32 = 2;
 /// Where the base's shards lie, and those of every layer that we write.
 pub(crate) const SHARDS_DIR: &str = "shards/";
-/// All that is left of a version that has expired. It keeps the number taken, so that no slow writer can commit it.
-pub(crate) const EXPIRED: &str = r#"{"expired": true}"#;
 const MAX_JSON_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -141,7 +138,7 @@ impl Manifest {
     pub fn load(location: &Location) -> Result<Self> {
         // Versions come first: a newer manifest may have any shape.
         let json: Value = load_json(location)?;
-        if json.get("expired") == Some(&Value::Bool(true)) {
+        if json.get("expired").is_some() && json.get("format_version").is_none() {
             return Err(Error::not_found("it has expired").at(location));
         }
         for (pointer, known) in
@@ -188,17 +185,25 @@ impl Manifest {
         parts.chain(self.layers.iter().map(|entry| (entry.index.as_str(), entry.shards_dir.as_str())))
     }
 
+    /// All that is left of it once it has expired. That keeps its number taken, so that no slow writer can commit it.
+    pub fn tombstone(&self) -> Vec<u8> {
+        serde_json::json!({ "expired": self.identity() }).to_string().into_bytes()
+    }
+
+    /// The identity of the version at `location`, expired or not.
+    pub fn identity_at(location: &Location) -> Result<String> {
+        match load_json::<Value>(location)?.get("expired").and_then(Value::as_str) {
+            Some(identity) => Ok(identity.to_owned()),
+            None => Ok(Self::load(location)?.identity()),
+        }
+    }
+
     pub fn to_json(&self) -> Vec<u8> {
         serde_json::to_vec_pretty(self).expect("a manifest has only text keys")
     }
 }
 
 pub(crate) fn load_json<T: DeserializeOwned>(location: &Location) -> Result<T> {
-    let file = Object::open(location)?;
-    if file.size > MAX_JSON_BYTES {
-        return Err(Error::corrupt(format_args!("it is larger than the limit of {MAX_JSON_BYTES} bytes")).at(location));
-    }
-    let bytes = file.read_ranges(std::slice::from_ref(&(0..file.size))).map_err(|error| error.at(location))?;
-    serde_json::from_slice(&bytes[0])
+    serde_json::from_slice(&location.get(MAX_JSON_BYTES)?)
         .map_err(|error| Error::corrupt(format_args!("it is not valid JSON: {error}")).at(location))
 }

@@ -1,18 +1,22 @@
 //! Listing, adding and removing the files of a folder.
 
-use std::fs::{File, Permissions, TryLockError};
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use futures::{Stream, StreamExt, TryStreamExt};
-use object_store::{ObjectStoreExt, PutMode};
+use futures::future::BoxFuture;
+use futures::{StreamExt, TryStreamExt};
+use object_store::local::LocalFileSystem;
+use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 
-use super::Location;
-use crate::Result;
+use super::{Location, Object};
 use crate::error::unless_missing;
-use crate::runtime::wait;
+use crate::runtime::{wait, wait_interruptibly};
+use crate::{Error, ErrorKind, Result};
 
 /// Starts the name of a small file that is not yet whole.
 pub(crate) const TEMPORARY_PREFIX: &str = ".ferrosql-";
@@ -24,63 +28,120 @@ pub(crate) struct Listed {
     pub modified: DateTime<Utc>,
 }
 
-/// A lock that ends with its process, however that ends. Where the store has no locks, it holds nothing.
-pub(crate) struct FolderLock(Option<File>);
-
-impl Drop for FolderLock {
-    fn drop(&mut self) {
-        // Closing is not enough where a forked child has the descriptor too.
-        let _ = self.0.as_ref().map(File::unlock);
-    }
-}
-
 impl Location {
-    /// The names of the files directly in this folder. A missing folder has none.
-    pub(crate) fn file_names(&self) -> Result<Vec<String>> {
-        let (store, path) = self.parts();
-        let listing = wait(store.list_with_delimiter(Some(path))).map_err(|error| self.blame(error))?;
-        Ok(listing.objects.iter().filter_map(|file| file.location.filename()).map(str::to_owned).collect())
+    /// Runs `work` on the store, or on the local disk as one.
+    fn ask<T: Send>(
+        &self,
+        work: impl for<'a> FnOnce(&'a dyn ObjectStore) -> BoxFuture<'a, object_store::Result<T>> + Send,
+    ) -> Result<T> {
+        let answer = match &self.remote {
+            Some(remote) => wait_interruptibly(async {
+                let client = remote.client().await?;
+                work(client.store.as_ref()).await.map_err(|error| remote.explain(&client, error))
+            }),
+            None => wait(work(&LocalFileSystem::new())).map_err(Error::from),
+        };
+        answer.map_err(|error| error.at(self))
     }
 
-    fn walk(&self) -> impl Stream<Item = Result<Listed>> + Send + Unpin {
-        let (store, path) = self.parts();
-        let files = store.list(Some(path)).map_ok(|file| Listed {
-            path: file.location.as_ref()[path.as_ref().len()..].trim_start_matches('/').to_owned(),
-            size: file.size,
-            modified: file.last_modified,
-        });
-        files.map_err(|error| self.blame(error))
+    /// The names of the files directly in this folder. A missing folder has none. `None` where it may not be listed.
+    pub(crate) fn file_names(&self) -> Result<Option<Vec<String>>> {
+        let key = self.key().clone();
+        let list = || self.ask(|store| Box::pin(async move { store.list_with_delimiter(Some(&key)).await }));
+        match (!self.is_on_the_web()).then(list).transpose() {
+            // A public bucket often lets its files be read, and not listed.
+            Err(error) if error.kind() == ErrorKind::Access && self.is_remote() => Ok(None),
+            listing => Ok(listing?.map(|found| {
+                found.objects.iter().filter_map(|file| file.location.filename()).map(str::to_owned).collect()
+            })),
+        }
     }
 
-    /// The files at any depth.
-    pub(crate) fn list(&self) -> Result<Vec<Listed>> {
-        wait(self.walk().try_collect())
+    /// The files at any depth whose paths below this folder are `wanted`, up to `most`.
+    pub(crate) fn list(&self, wanted: fn(&str) -> bool, most: usize) -> Result<Vec<Listed>> {
+        let key = self.key().clone();
+        self.ask(move |store| {
+            let start = key.as_ref().len();
+            let files = store.list(Some(&key)).map_ok(move |file| Listed {
+                path: file.location.as_ref()[start..].trim_start_matches('/').to_owned(),
+                size: file.size,
+                modified: file.last_modified,
+            });
+            // Some tools mark a folder of a store by an empty object of its name.
+            let is_file = |file: &Listed| !file.path.is_empty();
+            Box::pin(
+                files
+                    .try_filter(move |file| std::future::ready(is_file(file) && wanted(&file.path)))
+                    .take(most)
+                    .try_collect(),
+            )
+        })
     }
 
-    /// The first file at any depth whose path below this folder is `wanted`.
-    pub(crate) fn find(&self, wanted: impl Fn(&str) -> bool + Sync) -> Result<Option<String>> {
-        let mut matches = self.walk().try_filter(|file| std::future::ready(wanted(&file.path)));
-        Ok(wait(matches.next()).transpose()?.map(|file| file.path))
+    /// `None` if there is no such file.
+    pub(crate) fn size(&self) -> Result<Option<u64>> {
+        let key = self.key().clone();
+        Ok(unless_missing(self.ask(|store| Box::pin(async move { store.head(&key).await })))?.map(|meta| meta.size))
     }
 
     pub(crate) fn exists(&self) -> Result<bool> {
-        let (store, path) = self.parts();
-        Ok(unless_missing(wait(store.head(path)).map_err(|error| self.blame(error)))?.is_some())
+        Ok(self.size()?.is_some())
+    }
+
+    /// All of a small file, as it is now. In a store that is one request.
+    pub(crate) fn get(&self, most_bytes: u64) -> Result<Bytes> {
+        let key = self.key().clone();
+        if self.is_remote() {
+            return self.ask(|store| Box::pin(async move { store.get(&key).await?.bytes().await }));
+        }
+        let file = Object::open(self)?;
+        if file.size > most_bytes {
+            return Err(Error::corrupt(format_args!("it is larger than the limit of {most_bytes} bytes")).at(self));
+        }
+        Ok(file.read_ranges(std::slice::from_ref(&(0..file.size))).map_err(|error| error.at(self))?.remove(0))
     }
 
     /// Stores a small file whole or not at all, durably. `PutMode::Create` fails if the name is taken.
     pub(crate) fn put(&self, bytes: Vec<u8>, mode: PutMode) -> Result<()> {
-        let (store, path) = self.parts();
+        let key = self.key().clone();
         match self.local_path() {
             Some(path) => put_on_disk(&path, &bytes, &mode).map_err(|error| self.blame(error)),
-            None => wait(store.put_opts(path, bytes.into(), mode.into())).map(drop).map_err(|error| self.blame(error)),
+            None => {
+                self.require_writable()?;
+                self.ask(|store| Box::pin(async move { store.put_opts(&key, bytes.into(), mode.into()).await }))
+                    .map(drop)
+            }
         }
     }
 
     /// A file that is gone already is no error.
     pub(crate) fn delete(&self) -> Result<()> {
-        let (store, path) = self.parts();
-        unless_missing(wait(store.delete(path)).map_err(|error| self.blame(error))).map(drop)
+        let key = self.key().clone();
+        self.require_writable()?;
+        unless_missing(self.ask(|store| Box::pin(async move { store.delete(&key).await }))).map(drop)
+    }
+
+    /// Refuses a store that would let two writers both commit one version. Each process asks a store once.
+    pub(crate) fn require_conditional_puts(&self) -> Result<()> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        let client = wait_interruptibly(remote.client())?;
+        if client.is_fit_for_commits.load(Relaxed) {
+            return Ok(());
+        }
+        let probe = self.resolve(&format!("{TEMPORARY_PREFIX}{}", uuid::Uuid::new_v4().simple()))?;
+        probe.put(Vec::new(), PutMode::Overwrite).map_err(|error| error.at("cannot write"))?;
+        let second = probe.put(Vec::new(), PutMode::Create);
+        // A vacuum removes it where a writer may not.
+        let _ = probe.delete();
+        match second {
+            Err(error) if error.kind() == ErrorKind::Exists => client.is_fit_for_commits.store(true, Relaxed),
+            Err(error) => return Err(error),
+            Ok(()) => {
+                let why = "the store ignores conditional puts (If-None-Match), so two writers could lose a commit";
+                return Err(Error::new(ErrorKind::Unsupported, why).at(self));
+            }
+        }
+        Ok(())
     }
 
     /// Makes an empty folder where the store has folders.
@@ -93,18 +154,9 @@ impl Location {
         self.local_path().map_or(Ok(()), |path| File::open(path)?.sync_all()).map_err(|error| self.blame(error))
     }
 
-    /// Any number of processes can hold this at once.
-    pub(crate) fn lock_shared(&self) -> FolderLock {
-        FolderLock(
-            self.local_path().and_then(|path| File::open(path).ok()).filter(|folder| folder.lock_shared().is_ok()),
-        )
-    }
-
-    /// `None` while anyone else holds a lock.
-    pub(crate) fn lock_alone(&self) -> Option<FolderLock> {
-        let folder = self.local_path().and_then(|path| File::open(path).ok());
-        let is_taken = matches!(folder.as_ref().map(File::try_lock), Some(Err(TryLockError::WouldBlock)));
-        (!is_taken).then(|| FolderLock(folder))
+    /// The folder, to be locked. Stores have no locks.
+    pub(crate) fn open_folder(&self) -> Option<File> {
+        File::open(self.local_path()?).ok()
     }
 }
 

@@ -3,33 +3,41 @@ use std::path::{Component, PathBuf};
 use std::sync::Arc;
 
 use object_store::ObjectStore;
-use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 
-use crate::{Error, ErrorKind, Result};
+use super::StorageOptions;
+use super::remote::Remote;
+use crate::{Error, ErrorKind, Result, runtime};
 
-/// A file or folder in a store.
-#[derive(Clone, Debug)]
+/// Enough to hide a store's delay, where each thread waits for a few requests at a time.
+const REMOTE_PARALLELISM: usize = 32;
+
+/// A file or folder on the local disk or in a store.
+#[derive(Clone)]
 pub struct Location {
-    store: Arc<dyn ObjectStore>,
-    /// Scheme and bucket, such as `s3://photos`. Empty on the local disk.
-    origin: Arc<str>,
+    pub(super) remote: Option<Arc<Remote>>,
     path: Path,
 }
 
 impl Location {
-    /// Reads a local path or a `file://` URL. Links in the part of it that exists are resolved.
+    /// Reads a path or a URL, whose store is reached as the environment says.
     pub fn parse(text: &str) -> Result<Self> {
-        let path = match url::Url::parse(text) {
-            Ok(url) if text.starts_with("file://") => {
-                url.to_file_path().map_err(|()| Error::argument(format_args!("'{text}' is not a local file URL")))?
+        Self::parse_with(text, &StorageOptions::default())
+    }
+
+    /// Links in the part of a local path that exists are resolved. No request is made.
+    pub(crate) fn parse_with(text: &str, options: &StorageOptions) -> Result<Self> {
+        let path = match text.split_once("://").filter(|(scheme, _)| scheme.chars().all(char::is_alphanumeric)) {
+            Some(("file", _)) => {
+                let path = url::Url::parse(text).ok().and_then(|url| url.to_file_path().ok());
+                path.ok_or_else(|| Error::argument(format_args!("'{text}' is not a local file URL")))?
             }
-            Ok(url) if text.contains("://") => {
-                let message = format!("{}:// locations are not supported; copy the dataset to a disk", url.scheme());
-                return Err(Error::new(ErrorKind::Unsupported, message));
+            Some((scheme, rest)) => {
+                let (remote, path) = Remote::of_url(scheme, rest, options)?;
+                return Self { remote: Some(Arc::new(remote)), path: Path::default() }.resolve(&path);
             }
-            _ if text.is_empty() => return Err(Error::argument("the path is empty")),
-            _ => match text.strip_prefix("~/").zip(std::env::home_dir()) {
+            None if text.is_empty() => return Err(Error::argument("the path is empty")),
+            None => match text.strip_prefix("~/").zip(std::env::home_dir()) {
                 Some((rest, home)) => home.join(rest),
                 None => PathBuf::from(text),
             },
@@ -44,12 +52,12 @@ impl Location {
             }
         }
         let resolved = resolved.to_str().ok_or_else(|| Error::argument(format_args!("'{text}' is not UTF-8")))?;
-        Self::root_of(Arc::new(LocalFileSystem::new()), "").resolve(resolved)
+        Self { remote: None, path: Path::default() }.resolve(resolved)
     }
 
     /// The top of `store`. Messages and references show `origin` in front of its paths.
     pub fn root_of(store: Arc<dyn ObjectStore>, origin: &str) -> Self {
-        Self { store, origin: origin.into(), path: Path::default() }
+        Self { remote: Some(Arc::new(Remote::of_store(store, origin))), path: Path::default() }
     }
 
     /// Follows `path` from here, by its text alone. It may climb with `..` or start from the top with `/`.
@@ -64,7 +72,7 @@ impl Location {
             }
         }
         let path = Path::parse(parts.join("/")).map_err(Error::argument)?;
-        Ok(Self { path, ..self.clone() })
+        Ok(Self { path, remote: self.remote.clone() })
     }
 
     pub fn name(&self) -> &str {
@@ -72,22 +80,49 @@ impl Location {
     }
 
     pub(crate) fn contains(&self, other: &Self) -> bool {
-        self.origin == other.origin && other.path.prefix_matches(&self.path)
+        self.origin() == other.origin() && other.path.prefix_matches(&self.path)
     }
 
     /// The relative path that leads from this folder to `other`, if they are in one store.
     pub(crate) fn path_to(&self, other: &Self) -> Option<String> {
         let shared = self.path.parts().zip(other.path.parts()).take_while(|(own, other)| own == other).count();
         let down: Vec<&str> = other.path.as_ref().split('/').skip(shared).collect();
-        (self.origin == other.origin).then(|| "../".repeat(self.path.parts().count() - shared) + &down.join("/"))
+        (self.origin() == other.origin()).then(|| "../".repeat(self.path.parts().count() - shared) + &down.join("/"))
     }
 
     pub fn local_path(&self) -> Option<PathBuf> {
-        self.origin.is_empty().then(|| self.to_string().into())
+        self.remote.is_none().then(|| self.to_string().into())
     }
 
-    pub(super) fn parts(&self) -> (&dyn ObjectStore, &Path) {
-        (self.store.as_ref(), &self.path)
+    pub fn is_remote(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    /// How many threads are worth having read or write here.
+    pub fn parallelism(&self) -> usize {
+        if self.is_remote() { REMOTE_PARALLELISM } else { runtime::cores() }
+    }
+
+    pub(crate) fn require_writable(&self) -> Result<()> {
+        let why = "a web server is read-only; sync the dataset to a disk or an object store, and change it there";
+        if self.is_on_the_web() { Err(Error::new(ErrorKind::Unsupported, why).at(self)) } else { Ok(()) }
+    }
+
+    pub(crate) fn is_on_the_web(&self) -> bool {
+        self.remote.as_ref().is_some_and(|remote| remote.is_web())
+    }
+
+    pub(crate) fn cache_size(&self) -> u64 {
+        self.remote.as_ref().map_or(0, |remote| remote.cache_size())
+    }
+
+    /// Scheme and bucket, such as `s3://photos`. Empty on the local disk.
+    fn origin(&self) -> &str {
+        self.remote.as_ref().map_or("", |remote| &remote.origin)
+    }
+
+    pub(super) fn key(&self) -> &Path {
+        &self.path
     }
 
     pub(super) fn blame(&self, error: impl Into<Error>) -> Error {
@@ -97,6 +132,29 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.origin, self.path)
+        if self.origin().starts_with("http") {
+            // So that the text can be read as a URL again.
+            write!(
+                f,
+                "{}/{}",
+                self.origin(),
+                self.path.as_ref().replace('%', "%25").replace('?', "%3F").replace('#', "%23")
+            )
+        } else {
+            write!(f, "{}/{}", self.origin(), self.path)
+        }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Of the same path in the same store, however that is reached.
+impl PartialEq for Location {
+    fn eq(&self, other: &Self) -> bool {
+        (self.origin(), &self.path) == (other.origin(), &other.path)
     }
 }

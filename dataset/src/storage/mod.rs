@@ -1,11 +1,16 @@
-//! Files on any `object_store` back end. Local files are read by position, which spares a thread hop per read.
+//! Files on the local disk, which are read by position, and in stores, which are reached through `object_store`.
 
 mod folder;
 mod location;
+mod lock;
 mod object;
+mod options;
+pub(crate) mod remote;
 mod upload;
 
-pub(crate) use folder::{FolderLock, Listed, TEMPORARY_PREFIX};
+pub(crate) use folder::{Listed, TEMPORARY_PREFIX};
 pub use location::Location;
+pub(crate) use lock::FileLock;
 pub(crate) use object::{Object, Stamp};
+pub use options::{StorageOptions, byte_count};
 pub(crate) use upload::{Finishing, Upload};

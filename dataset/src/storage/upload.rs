@@ -5,20 +5,17 @@ use std::io::{self, Write};
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::{self, JoinHandle};
 
-use object_store::{ObjectStoreExt, WriteMultipart};
 use sha2::{Digest, Sha256};
 
 use super::Location;
+use super::remote::Parts;
 use crate::manifest::FileDigest;
-use crate::runtime::{self, wait};
 use crate::{Error, ErrorKind, Result};
 
 const CHUNK_BYTES: usize = 4 << 20;
 const CHUNKS_WAITING: usize = 2;
 /// What a write that bypasses the page cache needs of its address and its length.
 const ALIGNMENT: usize = 4096;
-const PART_BYTES: usize = 8 << 20;
-const PARTS_IN_FLIGHT: usize = 4;
 
 /// The bytes of the vector from `start` on. It never grows past its capacity, so they stay aligned.
 #[derive(Default)]
@@ -55,11 +52,13 @@ pub(crate) struct Finishing(Option<JoinHandle<Result<FileDigest>>>);
 
 impl Upload {
     /// On a disk, the bytes after the first `cached_bytes` bypass the page cache, which costs more than hashing them.
-    pub fn start(location: &Location, cached_bytes: u64) -> Result<Self> {
+    ///
+    /// With `expected`, other content is an error, and never appears in a store.
+    pub fn start(location: &Location, cached_bytes: u64, expected: Option<FileDigest>) -> Result<Self> {
         let sink = Sink::open(location).map_err(|error| error.at(location))?;
         let ((full, to_write), (written, emptied)) = (sync_channel(CHUNKS_WAITING), channel());
         let location = location.clone();
-        let work = move || sink.drain(&to_write, &written, cached_bytes).map_err(|error| error.at(location));
+        let work = move || sink.drain(&to_write, &written, cached_bytes, expected).map_err(|error| error.at(location));
         let thread = thread::Builder::new().name("ferrosql-upload".to_owned()).spawn(work)?;
         Ok(Self { pending: Chunk::new(), size: 0, full, emptied, thread: Finishing(Some(thread)) })
     }
@@ -119,19 +118,24 @@ impl Drop for Finishing {
 enum Sink {
     /// Written under its own name, which is unique, and which no version has until the file is whole.
     Disk(File),
-    Store(WriteMultipart),
+    Store(Parts),
 }
 
 impl Sink {
     fn open(location: &Location) -> Result<Self> {
-        let (store, path) = location.parts();
         Ok(match location.local_path() {
             Some(path) => Self::Disk(File::create_new(path)?),
-            None => Self::Store(WriteMultipart::new_with_chunk_size(wait(store.put_multipart(path))?, PART_BYTES)),
+            None => Self::Store(Parts::new(location)),
         })
     }
 
-    fn drain(mut self, chunks: &Receiver<Chunk>, emptied: &Sender<Chunk>, cached_bytes: u64) -> Result<FileDigest> {
+    fn drain(
+        mut self,
+        chunks: &Receiver<Chunk>,
+        emptied: &Sender<Chunk>,
+        cached_bytes: u64,
+        expected: Option<FileDigest>,
+    ) -> Result<FileDigest> {
         let (mut hasher, mut size) = (Sha256::new(), 0);
         let mut write_all = || loop {
             let mut chunk = chunks.recv().map_err(|_| Error::new(ErrorKind::Interrupted, "it was abandoned"))?;
@@ -146,16 +150,18 @@ impl Sink {
             // Nobody needs it once the last chunk has been sent.
             let _ = emptied.send(chunk);
         };
-        match (write_all(), self) {
-            (Ok(()), Self::Disk(file)) => file.sync_all()?,
-            (Ok(()), Self::Store(parts)) => drop(wait(parts.finish())?),
-            (Err(error), Self::Disk(_)) => return Err(error),
-            (Err(error), Self::Store(parts)) => {
-                let _ = wait(parts.abort());
-                return Err(error);
-            }
+        write_all()?;
+        let digest = FileDigest::new(size, hasher);
+        if expected.is_some_and(|expected| expected != digest) {
+            return Err(Error::corrupt(
+                "what was read for it does not have the SHA-256 checksum that the manifest gives",
+            ));
         }
-        Ok(FileDigest::new(size, hasher))
+        match self {
+            Self::Disk(file) => file.sync_all()?,
+            Self::Store(parts) => parts.finish(size)?,
+        }
+        Ok(digest)
     }
 
     fn write(&mut self, bytes: &[u8], bypass_cache: bool) -> Result<()> {
@@ -164,11 +170,7 @@ impl Sink {
                 set_direct(file, bypass_cache);
                 file.write_all(bytes)?;
             }
-            Self::Store(parts) => {
-                wait(parts.wait_for_capacity(PARTS_IN_FLIGHT))?;
-                let _runtime = runtime::handle().enter();
-                parts.write(bytes);
-            }
+            Self::Store(parts) => parts.write(bytes)?,
         }
         Ok(())
     }

@@ -20,11 +20,12 @@ pub use self::columns::free_name;
 pub(crate) use self::columns::{Column, Content, STRUCTURAL_NAMES};
 pub(crate) use self::layout::{Layout, NAME_HASH_SUFFIX, Stored};
 pub use self::read::Rows;
-use self::source::Base;
 pub(crate) use self::source::Source;
+use self::source::{Base, opening_threads};
 pub use self::stored::{StoredColumn, StoredTable};
 pub use self::summary::{Bounds, Nulls, Summary};
 pub use self::types::widen;
+use crate::runtime::concurrently;
 use crate::{Dataset, Result, blob};
 
 #[derive(Debug)]
@@ -62,12 +63,16 @@ impl Table {
 
     fn resolve(dataset: Dataset, layers: Option<&[String]>, covered_only: bool) -> Result<Self> {
         layers.into_iter().flatten().try_for_each(|name| dataset.require_layer(name))?;
-        let mut sources = vec![Source::Base(Base::new(&dataset)?)];
-        for entry in &dataset.manifest.layers {
-            if layers.is_none_or(|wanted| wanted.contains(&entry.name)) {
-                sources.push(Source::of_entry(&dataset, entry)?);
-            }
-        }
+        let (base, manifest) = (Source::Base(Base::new(&dataset)?), &dataset.manifest);
+        let entries = manifest.layers.iter().filter(|entry| layers.is_none_or(|wanted| wanted.contains(&entry.name)));
+        // Where the manifest does not give the base's columns, its footers come in the same round as the layers'.
+        let needs_parts = !covered_only && manifest.extension().is_none_or(|ours| ours.columns.is_none());
+        let to_open: Vec<_> = needs_parts.then_some(None).into_iter().chain(entries.map(Some)).collect();
+        let opened = concurrently(&to_open, opening_threads(&dataset), |entry| match entry {
+            Some(entry) => Source::of_entry(&dataset, entry).map(Some),
+            None => base.layouts().map(|_| None),
+        })?;
+        let sources: Vec<Source> = std::iter::once(base).chain(opened.into_iter().flatten()).collect();
         let columns = columns::resolve(&dataset, &sources, !covered_only)?;
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
         Ok(Self { dataset, sources, columns, schema, covered_only, lacked: Vec::new() })

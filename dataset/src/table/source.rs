@@ -6,17 +6,24 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::is_not_null;
+use parking_lot::Mutex;
 
 use super::layer::Layer;
 use super::layout::{Layout, Stored};
 use crate::index::{IndexFile, Zones};
 use crate::manifest::{LayerEntry, SHARDS_DIR};
+use crate::runtime::concurrently;
 use crate::{Dataset, Error, Location, Result, access};
 
 #[derive(Debug)]
 pub(crate) enum Source {
     Base(Base),
     Layer(Box<Layer>),
+}
+
+/// A local footer is opened sooner than a thread is started.
+pub(super) fn opening_threads(dataset: &Dataset) -> usize {
+    if dataset.root().is_remote() { 2 * dataset.root().parallelism() } else { 1 }
 }
 
 /// What one page or row group says about the samples in `ids`.
@@ -84,7 +91,11 @@ impl Source {
     /// Opens every file of the source.
     pub fn layouts(&self) -> Result<Vec<&Layout>> {
         match self {
-            Self::Base(base) => base.parts.iter().map(|part| base.layout(part)).collect(),
+            Self::Base(base) => {
+                let closed: Vec<&Part> = base.parts.iter().filter(|part| part.layout.get().is_none()).collect();
+                concurrently(&closed, opening_threads(&base.dataset), |part| base.layout(part).map(drop))?;
+                base.parts.iter().map(|part| base.layout(part)).collect()
+            }
             Self::Layer(layer) => Ok(vec![&layer.layout]),
         }
     }
@@ -132,13 +143,20 @@ struct Part {
     ids: Range<u64>,
     location: Location,
     layout: OnceLock<Layout>,
+    /// Keeps the jobs of a scan from each fetching the footer.
+    opening: Mutex<()>,
 }
 
 impl Base {
     pub fn new(dataset: &Dataset) -> Result<Self> {
         let parts = dataset.manifest.index_shards.iter().filter(|part| part.rows > 0).map(|part| {
             let location = dataset.access.admit(access::index_file(dataset.root(), &part.path)?)?;
-            Ok(Part { ids: part.start_id..part.start_id + part.rows, location, layout: OnceLock::new() })
+            Ok(Part {
+                ids: part.start_id..part.start_id + part.rows,
+                location,
+                layout: OnceLock::new(),
+                opening: Mutex::default(),
+            })
         });
         Ok(Self { dataset: dataset.clone(), parts: parts.collect::<Result<_>>()? })
     }
@@ -149,6 +167,7 @@ impl Base {
     }
 
     fn layout<'a>(&self, part: &'a Part) -> Result<&'a Layout> {
+        let _turn = part.layout.get().is_none().then(|| part.opening.lock());
         if let Some(layout) = part.layout.get() {
             return Ok(layout);
         }

@@ -1,6 +1,7 @@
 use std::collections::HashSet;
 
 use crate::index::IndexFile;
+use crate::runtime::concurrently;
 use crate::{Dataset, Result, access};
 
 /// The files that versions name. Versions share most of their index, so each file of it is read once.
@@ -9,18 +10,40 @@ pub(crate) struct Usage {
     seen: HashSet<String>,
 }
 
+/// An index file and the shards that it names, by their paths from the dataset's folder.
+pub(crate) struct IndexUsage {
+    pub path: String,
+    pub shards_dir: String,
+    pub shards: Vec<String>,
+}
+
 impl Usage {
+    /// The index files of `version` that no earlier call gave.
+    pub fn further_index(&mut self, version: &Dataset) -> Result<Vec<IndexUsage>> {
+        let (root, mut unseen) = (version.root(), Vec::new());
+        for (path, shards_dir) in version.manifest.index_files() {
+            let index = version.access.admit(access::index_file(root, path)?)?;
+            unseen.extend(
+                root.path_to(&index)
+                    .filter(|path| self.seen.insert(path.clone()))
+                    .map(|path| (path, index, shards_dir)),
+            );
+        }
+        concurrently(&unseen, root.parallelism(), |(path, index, shards_dir)| {
+            let (folder, mut shards) = (root.resolve(shards_dir)?, Vec::new());
+            for name in IndexFile::open(index)?.shard_names()? {
+                shards.extend(root.path_to(&folder.resolve(&name)?));
+            }
+            Ok(IndexUsage { path: path.clone(), shards_dir: (*shards_dir).to_owned(), shards })
+        })
+    }
+
     /// The index files and shards of `version` that no earlier call gave, by their paths from its folder.
     pub fn further_files(&mut self, version: &Dataset) -> Result<Vec<String>> {
-        let (root, mut found) = (version.root(), Vec::new());
-        for (path, shards_dir) in version.manifest.index_files() {
-            let index = access::index_file(root, path)?;
-            let Some(path) = root.path_to(&index).filter(|path| self.seen.insert(path.clone())) else { continue };
+        let mut found = Vec::new();
+        for IndexUsage { path, shards, .. } in self.further_index(version)? {
             found.push(path);
-            let folder = root.resolve(shards_dir)?;
-            for name in IndexFile::open(&version.access.admit(index)?)?.shard_names()? {
-                found.extend(root.path_to(&folder.resolve(&name)?).filter(|path| self.seen.insert(path.clone())));
-            }
+            found.extend(shards.into_iter().filter(|path| self.seen.insert(path.clone())));
         }
         Ok(found)
     }

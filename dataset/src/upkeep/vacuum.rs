@@ -1,6 +1,7 @@
 //! Deleting the files that no version needs.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fs::TryLockError;
 use std::num::NonZero;
 use std::time::Duration;
 
@@ -10,10 +11,13 @@ use serde::Serialize;
 
 use super::Usage;
 use crate::commit::{is_fragment, is_ours};
-use crate::manifest::{EXPIRED, Manifest};
-use crate::storage::Listed;
+use crate::manifest::Manifest;
+use crate::storage::{FileLock, Listed};
 use crate::versions::{published_file, version_file};
 use crate::{Dataset, Error, Progress, Result, Version};
+
+/// Where no lock tells whether a write is running, files without a version are spared for this long.
+const LONGEST_WRITE: Duration = Duration::from_secs(7 * 86_400);
 
 #[derive(Clone, Debug)]
 pub struct VacuumOptions {
@@ -58,8 +62,14 @@ fn is_hold(path: &str) -> bool {
 impl Dataset {
     pub fn vacuum(&self, options: &VacuumOptions) -> Result<Vacuum> {
         // Whatever is listed under this lock is from a write that has ended, whose commit will be seen below.
-        let lock = self.root.lock_alone();
-        let (files, is_quiet) = (self.root.list()?, lock.is_some());
+        self.root.require_writable()?;
+        let lock = self.root.open_folder().map(FileLock::if_free);
+        let files = self.root.list(|_| true, usize::MAX)?;
+        let uncommitted_age = match lock {
+            Some(Ok(_)) => Duration::ZERO,
+            Some(Err(TryLockError::WouldBlock)) => Duration::MAX,
+            Some(Err(_)) | None => LONGEST_WRITE,
+        };
         drop(lock);
 
         let mut head = self.reopened()?;
@@ -91,23 +101,24 @@ impl Dataset {
             unfinished.filter_map(|name| Some(format!("shards/{}/", name.rsplit_once(".part-")?.0))).collect();
         let is_garbage = |file: &&Listed| {
             let data = file.path.strip_suffix(".idx").unwrap_or(&file.path);
-            (Utc::now() - file.modified).to_std().unwrap_or_default() >= options.older_than
+            let age = (Utc::now() - file.modified).to_std().unwrap_or_default();
+            age >= options.older_than
                 && (is_collectable(&file.path) || is_hold(&file.path))
                 && file
                     .path
                     .split_once('/')
                     .is_none_or(|(folder, _)| ["index", "shards", "versions", "tags"].contains(&folder))
                 && !used.contains(data)
-                && (is_quiet || committed.contains(data))
+                && (age >= uncommitted_age || committed.contains(data))
                 && !unfinished.iter().any(|folder| file.path.starts_with(folder))
         };
         let mut garbage: Vec<&Listed> = files.iter().filter(is_garbage).collect();
         garbage.sort_by_key(|file| &file.path);
         if options.delete {
             options.progress.expect(garbage.len() as u64);
-            garbage
-                .iter()
-                .try_for_each(|file| self.root.resolve(&file.path)?.delete().and(options.progress.advance(1)))?;
+            options.progress.each(&self.root, &garbage, |file| {
+                self.root.resolve(&file.path)?.delete().and(options.progress.advance(1))
+            })?;
         }
         Ok(Vacuum {
             files: garbage.iter().map(|file| file.path.clone()).collect(),
@@ -136,7 +147,7 @@ impl Dataset {
         for number in numbers {
             let file = version_file(&self.root, number)?;
             let manifest = Manifest::load(&file)?;
-            file.put(EXPIRED.into(), PutMode::Overwrite)?;
+            file.put(manifest.tombstone(), PutMode::Overwrite)?;
             if self.tags_and_holds()?.values().any(|&tagged| tagged == number) {
                 file.put(manifest.to_json(), PutMode::Overwrite)?;
             } else {

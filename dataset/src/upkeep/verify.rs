@@ -1,7 +1,6 @@
 //! Finding damage: in the structure, in the tar headers that the index points at, and by checksums.
 
 use std::collections::BTreeMap;
-use std::io::IoSliceMut;
 use std::ops::Range;
 
 use arrow::array::AsArray;
@@ -9,13 +8,13 @@ use arrow::datatypes::UInt64Type;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use crate::blob::{BLOCK, Cell};
+use crate::blob::{BLOCK, Member, members_of};
 use crate::manifest::FileDigest;
 use crate::storage::Object;
 use crate::table::{Source, Stored};
 use crate::{Access, BlobReader, Dataset, Error, ErrorKind, Location, Progress, Result, Rows, Table, Version};
 
-const READ_BYTES: u64 = 1 << 20;
+const HEADERS_AT_ONCE: usize = 512;
 
 /// One problem per file or cause, with how many more it has. The key decides which is first.
 #[derive(Default)]
@@ -25,7 +24,7 @@ impl Problems {
     /// Keeps the error of `checked` under `key`, unless it is one that stops the search.
     fn note<T>(&self, key: impl FnOnce(&Error) -> String, sample: u64, checked: Result<T>) -> Result<Option<T>> {
         match checked {
-            Err(error) if error.kind() != ErrorKind::Interrupted => {
+            Err(error) if !matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Storage) => {
                 let mut problems = self.0.lock();
                 let (first, message, count) = problems.entry(key(&error)).or_insert((u64::MAX, String::new(), 0));
                 if sample < *first {
@@ -69,8 +68,10 @@ pub fn verify(
     let hashed_bytes =
         files.iter().filter(|_| checksums).fold(0u64, |sum, (_, digest)| sum.saturating_add(digest.size));
     progress.expect(hashed_bytes.saturating_add(dataset.rows().saturating_mul(BLOCK as u64)));
-    progress
-        .each(&files, |(path, digest)| problems.note_once(check_file(&dataset, path, digest, checksums, progress)))?;
+    progress.each(root, &files, |(path, digest)| {
+        let file = access.shard(root, "", path).and_then(|file| Object::open(&file));
+        problems.note_once(file.and_then(|file| check_digest(&file, digest, checksums, progress)))
+    })?;
     problems.note_once(dataset.tags())?;
 
     // A layer that does not open should not hide what is wrong with the rest.
@@ -80,7 +81,7 @@ pub fn verify(
     }
     if let Some(table) = problems.note_once(Table::new(dataset, Some(&layers)))? {
         let blobs = BlobReader::default();
-        progress.each(&table.runs(1).collect::<Vec<_>>(), |ids| {
+        progress.each(root, &table.runs(1).collect::<Vec<_>>(), |ids| {
             check_stripe(&table, ids, &blobs, &problems)?;
             progress.advance((ids.end - ids.start) * BLOCK as u64)
         })?;
@@ -88,20 +89,17 @@ pub fn verify(
     Ok(problems.into_list())
 }
 
-fn check_file(dataset: &Dataset, path: &str, digest: &FileDigest, checksums: bool, progress: &Progress) -> Result<()> {
-    let file = Object::open(&dataset.access.shard(dataset.root(), "", path)?)?;
+pub(super) fn check_digest(file: &Object, digest: &FileDigest, checksums: bool, progress: &Progress) -> Result<()> {
     let differs = |how: String| Err(Error::corrupt(how).at(&file.location));
     if file.size != digest.size {
         return differs(format!("it has {} bytes, but was written with {}", file.size, digest.size));
     }
     if checksums {
-        let (mut hasher, mut buffer) = (Sha256::new(), vec![0; READ_BYTES.min(file.size) as usize]);
-        for offset in (0..file.size).step_by(READ_BYTES as usize) {
-            let piece = &mut buffer[..READ_BYTES.min(file.size - offset) as usize];
-            file.read_into(offset, &mut [IoSliceMut::new(piece)]).map_err(|error| error.at(&file.location))?;
-            hasher.update(&*piece);
-            progress.advance(piece.len() as u64)?;
-        }
+        let mut hasher = Sha256::new();
+        file.stream(|piece| {
+            hasher.update(piece);
+            progress.advance(piece.len() as u64)
+        })?;
         if FileDigest::new(file.size, hasher).sha256 != digest.sha256 {
             return differs("its SHA-256 checksum is not the one that it was written with".to_owned());
         }
@@ -137,8 +135,10 @@ fn check_stripe(table: &Table, ids: &Range<u64>, blobs: &BlobReader, problems: &
     for column in 1..table.schema().fields().len() {
         let values = problems.note_once(table.read(&Rows::all(ids.clone()), &[column], blobs))?;
         let Some(cells) = values.filter(|_| table.yields_cells(column)) else { continue };
-        for cell in cells[0].as_binary::<i64>().iter().flatten() {
-            if let Cell::Member(member) = Cell::unpack(cell) {
+        let members: Vec<Member> = members_of(cells[0].as_binary()).collect();
+        for members in members.chunks(HEADERS_AT_ONCE) {
+            let _headers = problems.note_once(blobs.prefetch_headers(members))?;
+            for &member in members {
                 problems.note(|_| blobs.location(&member).to_string(), member.sample_id, blobs.peek(&member, 0))?;
             }
         }

@@ -66,7 +66,7 @@ impl Dataset {
             Classes::of(&table)?.record(&mut manifest);
 
             let base = &table.sources[0];
-            let parts = progress.each(&head.manifest.index_shards, |part| {
+            let parts = progress.each(head.root(), &head.manifest.index_shards, |part| {
                 let ids = part.start_id..part.start_id + part.rows;
                 if ids.end <= renumbered.start {
                     return Ok(Some(part.clone()));
@@ -80,7 +80,7 @@ impl Dataset {
             })?;
             manifest.index_shards = parts.into_iter().flatten().collect();
             manifest.index.rows = survivors.kept.count_set_bits() as u64;
-            manifest.layers = progress.each(&table.sources[1..], |layer| match layer.entry() {
+            manifest.layers = progress.each(head.root(), &table.sources[1..], |layer| match layer.entry() {
                 Some(entry) if !layer.may_hold(&renumbered)? => Ok(entry.clone()),
                 _ => rewrite_entry(head, files, layer, &[], |_, rows| {
                     progress.check().and_then(|()| survivors.of(&rows))

@@ -3,7 +3,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::{Float64Type, SchemaRef};
+use arrow::datatypes::{Float64Type, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
@@ -13,7 +13,7 @@ use parquet::schema::types::ColumnPath;
 
 use super::shape::{Shape, stripes};
 use crate::commit::{FileKind, NewFiles};
-use crate::index::NAN_COLUMNS_KEY;
+use crate::index::{IndexFile, NAN_COLUMNS_KEY};
 use crate::storage::Upload;
 use crate::{Result, Table};
 
@@ -22,7 +22,7 @@ const PAGE_ROWS: usize = 2048;
 const MAX_GROUP_BYTES: usize = 128 << 20;
 
 /// One part or layer file.
-pub(super) struct IndexWriter {
+pub(crate) struct IndexWriter {
     path: String,
     pub rows: u64,
     parquet: ArrowWriter<Upload>,
@@ -69,7 +69,7 @@ impl IndexWriter {
     }
 
     /// Writes what `rows_of` gives for each stripe of `ids`, and returns as `finish` does.
-    pub fn of_stripes(
+    pub(super) fn of_stripes(
         files: &NewFiles,
         kind: FileKind,
         shape: &Shape,
@@ -79,6 +79,21 @@ impl IndexWriter {
         let mut writer = Self::new(files, kind, &shape.schema)?;
         stripes(ids).try_for_each(|ids| writer.write(&rows_of(&ids)?))?;
         writer.finish(files)
+    }
+
+    /// A file with the same columns as `file`, and with its rows as `change` makes them.
+    pub fn copy(
+        files: &NewFiles,
+        kind: FileKind,
+        file: &IndexFile,
+        change: impl Fn(RecordBatch) -> Result<RecordBatch>,
+    ) -> Result<(String, u64)> {
+        let (schema, columns) = (Arc::new(Schema::new(file.fields().clone())), Vec::from_iter(0..file.fields().len()));
+        let mut copy = Self::new(files, kind, &schema)?;
+        for rows in file.groups() {
+            copy.write(&change(RecordBatch::try_new(Arc::clone(&schema), file.read(&columns, rows)?)?)?)?;
+        }
+        copy.finish(files)
     }
 
     pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {

@@ -74,7 +74,12 @@ pub(super) fn grow(
     let shape = Shape::of_columns(catalog.at(Some(&name)), has_name_hashes)?;
     let written = IndexWriter::of_stripes(&transaction.files, FileKind::Layer, &shape, 0..draft.rows(), |ids| {
         transaction.progress.check()?;
-        let piece = |source: &Source| with_shards_renamed(shape.read(source, ids)?, draft.root(), source.shards_dir());
+        let piece = |source: &Source| {
+            let (from, to) = (draft.root().resolve(source.shards_dir())?, draft.root().resolve(SHARDS_DIR)?);
+            with_shards_renamed(shape.read(source, ids)?, |name| {
+                Ok(to.path_to(&from.resolve(name)?).unwrap_or_default())
+            })
+        };
         sorted(&shape.schema, &sources.iter().map(piece).collect::<Result<Vec<_>>>()?)
     })?;
     let mut modalities = BTreeMap::new();

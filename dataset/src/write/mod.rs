@@ -25,10 +25,12 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use self::frames::Placing;
+pub(crate) use self::index_writer::IndexWriter;
 use self::layer::LayerWriter;
 pub(crate) use self::layer_entries::rewrite_entry;
 pub use self::options::{Mode, WriteOptions};
 use self::rows::RowWriter;
+pub(crate) use self::shape::with_shards_renamed;
 pub use self::types::is_blob;
 use self::update::Updater;
 use crate::blob::{cells_of_references, is_reference, slices_by_bytes};

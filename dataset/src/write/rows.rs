@@ -136,7 +136,9 @@ impl RowWriter {
 
         let (from, to) = (self.first_id, manifest.index.rows);
         let in_place = |kind, file: &Written| moved(transaction, kind, file, from, to);
-        for (path, rows) in transaction.progress.each(&self.parts, |part| in_place(FileKind::Part, part))? {
+        for (path, rows) in
+            transaction.progress.each(head.root(), &self.parts, |part| in_place(FileKind::Part, part))?
+        {
             manifest.index_shards.push(IndexPart { path, start_id: manifest.index.rows, rows });
             manifest.index.rows += rows;
         }
@@ -174,13 +176,7 @@ fn moved(transaction: &Transaction, kind: FileKind, written: &Written, from: u64
         return Ok(written.clone());
     }
     let file = IndexFile::open(&transaction.start.root().resolve(&written.0)?)?;
-    let (schema, columns) = (Arc::new(Schema::new(file.fields().clone())), Vec::from_iter(0..file.fields().len()));
-    let mut moved = IndexWriter::new(&transaction.files, kind, &schema)?;
-    for rows in file.groups() {
-        let rows = RecordBatch::try_new(Arc::clone(&schema), file.read(&columns, rows)?)?;
-        moved.write(&with_ids(&rows, |id| id - from + to)?)?;
-    }
-    moved.finish(&transaction.files)
+    IndexWriter::copy(&transaction.files, kind, &file, |rows| with_ids(&rows, |id| id - from + to))
 }
 
 /// A row whose values for a layer are all NULL stays outside it, so that `add_layer` computes them.

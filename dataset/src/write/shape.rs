@@ -1,21 +1,21 @@
 //! The columns of an index file that we write.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array, UInt64Array, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, RecordBatch, StringArray, StringBuilder, UInt32Array, UInt64Array, new_null_array,
+};
 use arrow::compute::{filter, is_not_null};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type, UInt64Type};
 
 use super::catalog::Column;
 use crate::blob::shard_name;
-use crate::manifest::SHARDS_DIR;
 use crate::table::{Layout, NAME_HASH_SUFFIX, Source, Stored};
-use crate::{Location, Result, Table, convert};
+use crate::{Error, Result, Table, convert};
 
-const SHARD_ID: usize = 1;
 pub(super) const BASENAME: usize = 2;
-const SHARD: usize = 3;
 
 /// Rows that have `sample_id` first, as those of every shape do.
 pub(super) fn ids_of(rows: &RecordBatch) -> &[u64] {
@@ -28,14 +28,33 @@ pub(super) fn with_ids(rows: &RecordBatch, id_of: impl FnMut(&u64) -> u64) -> Re
     Ok(RecordBatch::try_new(rows.schema(), arrays)?)
 }
 
-/// The same rows of a layer whose shards lie in `shards_dir`, with those named from the base's folder.
-pub(super) fn with_shards_renamed(rows: RecordBatch, root: &Location, shards_dir: &str) -> Result<RecordBatch> {
-    let folder = root.resolve(SHARDS_DIR)?.path_to(&root.resolve(shards_dir)?);
-    let Some(folder) = folder.filter(|folder| !folder.is_empty()) else { return Ok(rows) };
+/// The same rows, with each shard under the name that `rename` makes of the one that it has.
+pub(crate) fn with_shards_renamed(
+    rows: RecordBatch,
+    mut rename: impl FnMut(&str) -> Result<String>,
+) -> Result<RecordBatch> {
+    let (Ok(shard), Some(numbers)) =
+        (rows.schema_ref().index_of("shard"), rows["shard_id"].as_primitive_opt::<UInt32Type>())
+    else {
+        return Err(Error::corrupt("an index file lacks the column 'shard'"));
+    };
+    let (mut known, mut renamed) = (HashMap::new(), StringBuilder::new());
+    let offsets =
+        rows.schema_ref().fields().iter().zip(rows.columns()).filter(|(field, _)| field.name().ends_with("_off"));
+    let offsets: Vec<&ArrayRef> = offsets.map(|(_, offsets)| offsets).collect();
+    for (row, (name, &number)) in rows.column(shard).as_string::<i32>().iter().zip(numbers.values()).enumerate() {
+        let has_blob = offsets.iter().any(|offsets| offsets.is_valid(row));
+        renamed.append_option(match known.entry(shard_name(name, number)) {
+            _ if !has_blob => None,
+            Entry::Occupied(known) => Some(known.into_mut()),
+            Entry::Vacant(new) => {
+                let name = rename(new.key())?;
+                Some(new.insert(name))
+            }
+        });
+    }
     let mut arrays = rows.columns().to_vec();
-    let names = arrays[SHARD].as_string::<i32>().iter().zip(arrays[SHARD_ID].as_primitive::<UInt32Type>().values());
-    let renamed = names.map(|(name, &number)| format!("{folder}/{}", shard_name(name, number)));
-    arrays[SHARD] = Arc::new(StringArray::from_iter_values(renamed));
+    arrays[shard] = Arc::new(renamed.finish());
     Ok(RecordBatch::try_new(rows.schema(), arrays)?)
 }
 

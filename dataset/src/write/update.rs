@@ -141,17 +141,18 @@ impl Update<'_> {
 
     fn change_parts(&self, manifest: &mut Manifest, fields: &[Field]) -> Result<()> {
         let base = &self.table.sources[0];
-        manifest.index_shards = self.transaction.progress.each(&manifest.index_shards, |part| {
-            let ids = part.start_id..part.start_id + part.rows;
-            if !self.changes.has_any(&ids) {
-                return Ok(part.clone());
-            }
-            self.require_unchanged(&part.path)?;
-            let shape = Shape::of_file(base.layout_at(part.start_id)?, fields);
-            let rows_of = |ids: &Range<u64>| self.changed(ids, shape.read(base, ids)?, fields);
-            let (path, _) = IndexWriter::of_stripes(&self.transaction.files, FileKind::Part, &shape, ids, rows_of)?;
-            Ok(IndexPart { path, ..*part })
-        })?;
+        manifest.index_shards =
+            self.transaction.progress.each(self.table.dataset().root(), &manifest.index_shards, |part| {
+                let ids = part.start_id..part.start_id + part.rows;
+                if !self.changes.has_any(&ids) {
+                    return Ok(part.clone());
+                }
+                self.require_unchanged(&part.path)?;
+                let shape = Shape::of_file(base.layout_at(part.start_id)?, fields);
+                let rows_of = |ids: &Range<u64>| self.changed(ids, shape.read(base, ids)?, fields);
+                let (path, _) = IndexWriter::of_stripes(&self.transaction.files, FileKind::Part, &shape, ids, rows_of)?;
+                Ok(IndexPart { path, ..*part })
+            })?;
         Ok(())
     }
 

@@ -17,6 +17,9 @@ use super::{Expr, Plan};
 use crate::error::to_engine;
 use crate::jobs::{self, Job};
 
+/// Each waits for its own requests, so a store needs more of them than there are cores.
+const REMOTE_JOBS: usize = 24;
+
 pub(crate) fn threads_per_partition(context: &TaskContext, partitions: usize) -> usize {
     context.session_config().target_partitions().div_ceil(partitions.max(1))
 }
@@ -43,10 +46,15 @@ impl Fetcher {
             let fetcher = Arc::clone(&fetcher);
             stream::iter(slices_by_bytes(&batch, &fetcher.columns).into_iter().map(move |(slice, bytes)| {
                 let fetcher = Arc::clone(&fetcher);
-                Ok(Job { bytes: bytes as usize, work: move || fetcher.fetch(&slice) })
+                // Whether the shards are remote is known only once there are cells.
+                let at_once = if fetcher.blobs.is_remote() { REMOTE_JOBS } else { threads + 1 };
+                Ok(Job { bytes: jobs::weight(bytes as usize, at_once), work: move || fetcher.fetch(&slice) })
             }))
         });
-        Box::pin(RecordBatchStreamAdapter::new(schema, jobs::in_order(jobs.try_flatten(), threads + 1)))
+        Box::pin(RecordBatchStreamAdapter::new(
+            schema,
+            jobs::in_order(jobs.try_flatten(), REMOTE_JOBS.max(threads + 1)),
+        ))
     }
 }
 

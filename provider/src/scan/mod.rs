@@ -214,7 +214,8 @@ impl ExecutionPlan for FerroloadScanExec {
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let mut runs = self.runs_of(Some(partition));
-        if self.limit.is_some() || !self.reader.hints.is_empty() {
+        let may_end_early = self.limit.is_some() || !self.reader.hints.is_empty();
+        if may_end_early {
             schedule::start_small(&self.reader.table, &mut runs);
         }
         let (reader, row_bytes) = (Arc::new(self.reader.clone()), schedule::row_bytes(&self.reader.schema));
@@ -223,7 +224,10 @@ impl ExecutionPlan for FerroloadScanExec {
             Ok(Job { bytes: (run.end - run.start) as usize * row_bytes, work: move || reader.read(run) })
         });
         let threads = threads_per_partition(&context, self.partitions());
-        let batches = jobs::in_order(stream::iter(jobs), threads + 1)
+        let root = self.reader.table.dataset().root();
+        let at_once =
+            if root.is_remote() && !may_end_early { root.parallelism().div_ceil(self.partitions()) } else { 0 };
+        let batches = jobs::in_order(stream::iter(jobs), at_once.max(threads + 1))
             .map_ok(|batches| stream::iter(batches.into_iter().map(Ok)))
             .try_flatten();
         let batches = Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches));

@@ -24,7 +24,9 @@ pub(super) fn row_bytes(schema: &Schema) -> usize {
 /// All of the table's ids, in runs that are worth a job and whose output stays small.
 pub(super) fn runs(table: &Table, output: &Schema) -> Vec<Range<u64>> {
     let stripe_bytes = row_bytes(output).max(1) * Table::STRIPE_ROWS as usize;
-    table.runs((JOB_BYTES / stripe_bytes).clamp(1, MAX_JOB_STRIPES) as u64).collect()
+    // A job reads its stripes one after another, which in a store takes a round trip each.
+    let most_stripes = if table.dataset().root().is_remote() { 1 } else { MAX_JOB_STRIPES };
+    table.runs((JOB_BYTES / stripe_bytes).clamp(1, most_stripes) as u64).collect()
 }
 
 /// The runs that hold the first `rows` rows.

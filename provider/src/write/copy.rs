@@ -15,7 +15,7 @@ use datafusion::error::Result;
 use datafusion::object_store::{ObjectMeta, ObjectStore};
 use datafusion::physical_expr::LexRequirement;
 use datafusion::physical_plan::ExecutionPlan;
-use ferrosql_dataset::{Access, Location, WriteOptions};
+use ferrosql_dataset::{Access, WriteOptions};
 
 use super::WriteExec;
 use crate::error::to_engine;
@@ -69,7 +69,7 @@ impl FileFormat for CopyFormat {
         if !target.table_partition_cols.is_empty() {
             return plan_err!("{NO_PARTITIONS}");
         }
-        let root = Location::parse(&target.original_url).map_err(to_engine)?;
+        let root = self.0.access.locate(&target.original_url).map_err(to_engine)?;
         Ok(Arc::new(WriteExec::new(input, root, self.0.clone(), Arc::new(|| Ok(())))))
     }
 

@@ -6,7 +6,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::LogicalPlan;
-use ferrosql_dataset::{Dataset, Location, Progress, Result, WriteOptions, Writer};
+use ferrosql_dataset::{Dataset, Progress, Result, WriteOptions, Writer};
 
 use super::keep_cells::{KeepCells, project_sort_keys};
 use crate::fetch::{BlobFetchExec, Fetcher};
@@ -20,11 +20,11 @@ pub struct Written {
 impl Query {
     /// Commits the rows to the dataset at `path`, under the session's access rules.
     pub fn write(&self, path: &str, mut options: WriteOptions) -> Result<Written> {
-        let root = Location::parse(path)?;
+        let root = self.access().locate(path)?;
         if let Some(version) = Writer::already_committed(&root, &options)? {
             return Ok(Written { version, rows: 0 });
         }
-        let is_target = |dataset: &&Dataset| dataset.is_head() && dataset.root().to_string() == root.to_string();
+        let is_target = |dataset: &&Dataset| dataset.is_head() && dataset.root() == &root;
         options.read_version = self.scanned()?.iter().filter(is_target).map(Dataset::version).min();
         options.access = self.access();
         let query = self.with_references_read()?;

@@ -1,6 +1,6 @@
-"""Runs the SQL on its input in DuckDB, for tests/duckdb_engine.rs.
+"""Runs the SQL on its input in one of the engines, for tests/engine.rs.
 
-Usage: serve_duckdb.py [FOLDER_OF_A_DUCKDB_RELEASE]
+Usage: serve.py datafusion | duckdb [FOLDER_OF_A_DUCKDB_RELEASE]
 
 A request is a line with a length, then that many bytes of SQL. A reply is a line with the number of blobs read and a
 length, then an Arrow stream; or `error` and a length, then the message.
@@ -14,19 +14,29 @@ import pyarrow as pa
 import ferrosql as fs
 
 
-def main():
-    sys.path[:0] = [*sys.argv[1:], str(Path(__file__).resolve().parent.parent / "python/tests")]
+def datafusion():
+    session = fs.Session()
+    return lambda text: session.sql(text).to_arrow(), fs.Error
+
+
+def duckdb(*releases):
+    sys.path[:0] = [*releases, str(Path(__file__).resolve().parent.parent / "python/tests")]
     import duckdb
 
     from support.duck import connect, to_arrow
 
-    assert all(duckdb.__file__.startswith(folder) for folder in sys.argv[1:])
+    assert all(duckdb.__file__.startswith(folder) for folder in releases)
     connection = connect()
+    return lambda text: to_arrow(connection, text), (duckdb.Error, OSError)
+
+
+def main():
+    run, errors = {"datafusion": datafusion, "duckdb": duckdb}[sys.argv[1]](*sys.argv[2:])
     while length := sys.stdin.buffer.readline():
         before = fs.io_stats().blobs
         try:
-            table = to_arrow(connection, sys.stdin.buffer.read(int(length)).decode())
-        except (duckdb.Error, OSError) as error:
+            table = run(sys.stdin.buffer.read(int(length)).decode())
+        except errors as error:
             # DuckDB quotes the query, in which a case's pattern would always be found.
             status, body = "error", str(error).partition("\nLINE ")[0].encode()
         else:
