@@ -125,6 +125,16 @@ def test_a_file_that_has_gone_is_named():
         query.to_arrow()
 
 
+@pytest.mark.parametrize(("before", "after"), [(b"ab", b"abc"), (b"ab", b"a"), (b"", b"a")])
+def test_a_file_whose_size_has_changed_is_named(before, after):
+    put("a.jpg", before)
+    query = fs.read_folder("photos")
+    assert tuples(query) == [("a", before)]
+    put("a.jpg", after)
+    with pytest.raises(fs.CorruptError, match=r"a\.jpg: it has changed"):
+        query.to_arrow()
+
+
 def test_a_missing_folder():
     with pytest.raises(fs.NotFoundError, match="nowhere"):
         read("nowhere")

@@ -59,6 +59,17 @@ def test_two_images_in_a_sample_are_named_by_their_extensions():
     ]
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_no_blob_is_lost_whatever_the_fields_are_called(seed):
+    rng = random.Random(seed)
+    fields = ["jpg", "png", "jpg.png", "image.npy", "image", "image_len", "png.wav", "0.jpg", "image_0", "basename"]
+    members = [f"{key}.{field}" for key in "abc" for field in rng.sample(fields, 5)]
+    make_tar("a.tar", members)
+    fs.write(fs.read_webdataset("a.tar"), "data")
+    blobs = [value for row in tuples(fs.sql("FROM 'data'")) for value in row if isinstance(value, bytes)]
+    assert sorted(blobs) == sorted(map(content, members))
+
+
 @plain_and_compressed
 @pytest.mark.parametrize("format", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
 @pytest.mark.parametrize("seed", range(3))

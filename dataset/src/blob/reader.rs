@@ -208,11 +208,14 @@ fn gap(a: &Member, b: &Member) -> Option<u64> {
 
 fn read_file(path: &str, target: &mut [u8]) -> Result<()> {
     let mut read = || {
+        // Asking for a byte too many shows that the file has grown, without a second system call.
         let mut file = File::open(path)?;
-        if file.metadata()?.len() != target.len() as u64 {
-            return Err(Error::corrupt("it has changed since its folder was listed"));
+        let mut count = file.read_vectored(&mut [IoSliceMut::new(target), IoSliceMut::new(&mut [0])])?;
+        if count < target.len() && file.metadata()?.len() == target.len() as u64 {
+            file.read_exact(&mut target[count..])?;
+            count = target.len();
         }
-        Ok(file.read_exact(target)?)
+        if count == target.len() { Ok(()) } else { Err(Error::corrupt("it has changed since its folder was listed")) }
     };
     read().map_err(|error| error.at(path))?;
     io_stats::count_request(target.len() as u64);

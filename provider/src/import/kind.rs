@@ -1,5 +1,8 @@
 //! What a file holds, going by its extension.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 /// Formats that no decoder here reads are listed too, so that no file is left out unnoticed.
 const EXTENSIONS: [(Kind, &str); 6] = [
     (Kind::Image, "jpg jpeg png webp jpe jfif gif bmp tif tiff avif heic heif jxl jp2 ppm pgm pbm pnm exr dcm"),
@@ -26,8 +29,10 @@ pub(super) enum Kind {
 
 impl Kind {
     pub fn of_extension(extension: &str) -> Self {
-        let is_listed = |known: &str| known.split(' ').any(|known| known.eq_ignore_ascii_case(extension));
-        EXTENSIONS.iter().find(|(_, known)| is_listed(known)).map_or(Self::Other, |(kind, _)| *kind)
+        static KINDS: LazyLock<HashMap<&str, Kind>> = LazyLock::new(|| {
+            EXTENSIONS.iter().flat_map(|(kind, known)| known.split(' ').map(|extension| (extension, *kind))).collect()
+        });
+        KINDS.get(extension).or_else(|| KINDS.get(&*extension.to_ascii_lowercase())).copied().unwrap_or(Self::Other)
     }
 
     pub fn of_path(path: &str) -> Self {

@@ -47,7 +47,7 @@ impl Layout {
             let is_blob = field.kind.is_blob();
             let is_crowded =
                 is_blob && fields.known.values().any(|f| f.is_crowded && f.kind.is_blob() && f.column == field.column);
-            let namesake = columns.iter_mut().find(|column| column.field.name() == &field.column);
+            let namesake = columns.iter_mut().find(|column| fields.known[column.sources[0]].column == field.column);
             let wanted = if is_crowded || namesake.is_some() { name.replace('.', "_") } else { field.column.clone() };
             match (&field.shape, namesake) {
                 (_, Some(shared)) if is_blob && !is_crowded => shared.sources.push(number),

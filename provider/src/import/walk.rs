@@ -1,6 +1,7 @@
 //! The files below a folder.
 
 use std::collections::HashSet;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use ferrosql_dataset::{Error, Result};
@@ -31,17 +32,19 @@ pub(super) fn files(root: &Path, matters: impl Fn(&str) -> bool, stop: &Stop) ->
     // Neighbours differ only in their names, and whole paths compare faster than names can be cut out of them.
     let walk = WalkDir::new(&root).sort_by(|a, b| a.path().as_os_str().cmp(b.path().as_os_str()));
     let walk = walk.min_depth(1).follow_links(true).into_iter();
-    let mut files = Vec::new();
+    let (mut files, below_root) = (Vec::new(), root.join("").as_os_str().len());
     for entry in walk.filter_entry(|entry| !is_hidden(entry.path()) && is_new(entry)) {
         stop.check()?;
         match entry {
-            Ok(entry) if entry.file_type().is_file() => match entry.path().strip_prefix(&root).map(Path::to_str) {
-                Ok(Some(relative)) => files.push(relative.to_owned()),
-                _ if matters(&entry.path().to_string_lossy()) => {
-                    return Err(Error::argument("its name is not UTF-8; rename it").at(entry.path().display()));
+            Ok(entry) if entry.file_type().is_file() => {
+                match str::from_utf8(&entry.path().as_os_str().as_bytes()[below_root..]) {
+                    Ok(relative) => files.push(relative.to_owned()),
+                    _ if matters(&entry.path().to_string_lossy()) => {
+                        return Err(Error::argument("its name is not UTF-8; rename it").at(entry.path().display()));
+                    }
+                    _ => {}
                 }
-                _ => {}
-            },
+            }
             Ok(_) => {}
             Err(error) => {
                 let path = error.path().unwrap_or(&root).to_owned();
