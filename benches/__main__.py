@@ -8,9 +8,9 @@ import json
 import sys
 from pathlib import Path
 
-from . import CACHE, images, loaders, queries, report, runner, writers
+from . import CACHE, images, loaders, queries, report, rows, runner, writers
 
-CONTENDERS = list(dict.fromkeys([*loaders.CONTENDERS, *queries.CONTENDERS, *writers.CONTENDERS]))
+CONTENDERS = list(dict.fromkeys([*loaders.CONTENDERS, *queries.CONTENDERS, *rows.CONTENDERS, *writers.CONTENDERS]))
 
 
 def parse_arguments() -> argparse.Namespace:

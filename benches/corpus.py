@@ -35,7 +35,7 @@ class Corpus:
 
     @cached_property
     def files(self) -> list[Path]:
-        return images.find(self.folder, [".png"]) if self.extension == "png" else images.find(self.folder)
+        return images.find(self.folder) if self.extension == "jpg" else images.find(self.folder, [f".{self.extension}"])
 
     @cached_property
     def location(self) -> Path:
@@ -44,7 +44,7 @@ class Corpus:
 
     def __iter__(self) -> Iterator[Row]:
         rng = random.Random(0)
-        stamp = _stamp_png if self.extension == "png" else _stamp_jpeg
+        stamp = {"jpg": _stamp_jpeg, "png": _stamp_png, "npy": bytes.__add__}[self.extension]
         blobs = itertools.cycle(path.read_bytes() for path in self.files)
         for number, blob in zip(range(self.rows), blobs, strict=False):
             yield Row(stamp(blob, b"%d" % number), rng.randrange(LABELS), rng.random())

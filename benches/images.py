@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from . import cache
@@ -85,6 +86,18 @@ def thumbnails(photos: Sequence[Path]) -> Path:
             thumbnail.save(out / f"{number:04}.png", icc_profile=None)  # A profile can outweigh the pixels.
 
     return cache.build(cache.location("thumbnails", fingerprint(photos)), fill)
+
+
+def pixels(folder: Path, max_side: int) -> Path:
+    """The photos as `.npy` files, in the form that `image_tensor` stores."""
+
+    def fill(out: Path) -> None:
+        for number, path in enumerate(find(folder)):
+            photo = Image.open(path).convert("RGB")
+            photo.thumbnail((max_side, max_side))
+            np.save(out / f"{number:04}.npy", np.asarray(photo))
+
+    return cache.build(cache.location("pixels", fingerprint(find(folder)), max_side), fill)
 
 
 def _decoded(photos: Sequence[Path], rng: random.Random) -> list[Image.Image]:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 from . import CORES, stores
 from .results import Result
 
-Task = Literal["crop", "whole", "decode", "bytes"]
+Task = Literal["crop", "pixels", "whole", "decode", "bytes"]
 Batch = tuple[Any, Any]  # Images and labels.
 Epoch = Callable[[], Iterable[Batch]]
 
@@ -27,6 +28,7 @@ class Job:
     task: Task
     rows: int
     batch_size: int
+    threads: int | None = None
 
     @property
     def side(self) -> int:
@@ -36,14 +38,16 @@ class Job:
 def open_ferrosql(job: Job) -> Epoch:
     import ferrosql as fs
 
+    crop = {"image": fs.Image(job.side, crop="random", flip=True)}
     decode = {
-        "crop": {"image": fs.Image(job.side, crop="random", flip=True)},
+        "crop": crop,
+        "pixels": crop,
         "whole": {"image": fs.Image(job.side)},
         "decode": {"image": fs.Image()},
         "bytes": None,
     }[job.task]
     query = f"SELECT image, label FROM {stores.quoted(job.store)}"
-    loader = fs.Loader(query, batch_size=job.batch_size, shuffle=True, decode=decode)
+    loader = fs.Loader(query, batch_size=job.batch_size, shuffle=True, decode=decode, threads=job.threads)
     return lambda: ((batch["image"], batch["label"]) for batch in loader)
 
 
@@ -191,7 +195,7 @@ def _spdl(job: Job) -> Epoch:
 class Contender(NamedTuple):
     open: Callable[[Job], Epoch]
     store: str
-    tasks: tuple[Task, ...] = ("crop", "whole", "decode", "bytes")
+    tasks: tuple[Task, ...] = ("crop", "pixels", "whole", "decode", "bytes")
     # Why its rate is not comparable, if it does less work than the others.
     caveat: str | None = None
 
@@ -206,7 +210,7 @@ CONTENDERS = {
     "litdata": Contender(_litdata, "litdata"),
     "daft": Contender(_daft, "parquet", ("whole", "decode"), "reads in stored order and builds no tensors"),
     "dali": Contender(_dali, "files", ("crop", "whole", "decode")),
-    "spdl": Contender(_spdl, "files", ("crop", "whole", "decode")),
+    "spdl": Contender(_spdl, "files", ("crop", "pixels", "whole", "decode")),
 }
 
 
@@ -239,6 +243,18 @@ def measure(name: str, job: Job, seconds: float, repeats: int) -> Result:
         rates.append(rows / (end - start))
         start = end
     return Result(max(rates), samples=rates, caveat=contender.caveat)
+
+
+def measure_beside_python(name: str, job: Job, seconds: float, repeats: int) -> Result:
+    """As `measure`, while another thread runs Python all the time, and so gives up the GIL only every 5 ms."""
+    import torch  # noqa: F401  Importing beside that thread would take minutes.
+
+    def spin() -> None:
+        while True:
+            pass
+
+    threading.Thread(target=spin, daemon=True).start()
+    return measure(name, job, seconds, repeats)
 
 
 def _check(job: Job, pixels: Any, rows: int) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import CORES
-from .results import Comparison, Result, Unit
+from .results import LIMITED, Comparison, Result, Unit
 
 _PACKAGES = (
     "ferrosql ferroload webdataset datasets pylance mosaicml-streaming litdata daft nvidia-dali-cuda130 spdl duckdb "
@@ -19,9 +19,11 @@ _PACKAGES = (
 _SECTIONS: dict[Unit, str] = {
     "samples/s": "Loading (samples a second)",
     "ms": "Queries (milliseconds)",
-    "rows/s": "Writing (rows a second)",
+    "rows/s": "Writing, and reading by position (rows a second)",
+    "s": "Time to the first batch (seconds)",
     "MB": "Peak anonymous memory (MB)",
 }
+_DECIMALS = {"ms": 1, "s": 2}
 _VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 
@@ -57,7 +59,7 @@ def as_markdown(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> s
     blocks = []
     for unit, heading in _SECTIONS.items():
         if section := [c for c in comparisons if c.unit == unit and c.results]:
-            blocks += [f"## {heading}", _memory_table(section) if unit == "MB" else _speed_table(section)]
+            blocks += [f"## {heading}", _limit_table(section) if unit in LIMITED else _speed_table(section)]
             blocks.append("\n".join(dict.fromkeys(f"- {note}" for c in section for note in _notes(c))))
     blocks += [
         "## Setting",
@@ -83,7 +85,7 @@ def _speed_table(section: Sequence[Comparison]) -> str:
     return _table(["Work", *names, "Best peer", "Ratio", "Target", "Met"], rows)
 
 
-def _memory_table(section: Sequence[Comparison]) -> str:
+def _limit_table(section: Sequence[Comparison]) -> str:
     rows = ([c.title, _cell(c.results["ferrosql"], c.unit), f"under {c.target:,}", _VERDICTS[c.met]] for c in section)
     return _table(["Work", "ferrosql", "Target", "Met"], rows)
 
@@ -97,7 +99,7 @@ def _cell(result: Result | None, unit: Unit) -> str:
         return ""
     if result.value is None:
         return "failed"
-    text = f"{result.value:,.1f}" if unit == "ms" else f"{result.value:,.0f}"
+    text = f"{result.value:,.{_DECIMALS.get(unit, 0)}f}"
     return f"({text})" if result.caveat else text
 
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Unit = Literal["samples/s", "rows/s", "ms", "MB"]
+Unit = Literal["samples/s", "rows/s", "ms", "s", "MB"]
+# Figures in these units are held to a limit, and not set against a peer.
+LIMITED = ("s", "MB")
 
 
 @dataclass
@@ -18,7 +20,7 @@ class Result:
 
 @dataclass
 class Comparison:
-    """One workload on one set of rows. `target` is the least ratio, or for memory the most megabytes."""
+    """One workload on one set of rows. `target` is the least ratio, or a limit."""
 
     title: str
     unit: Unit
@@ -65,6 +67,6 @@ class Comparison:
         """None if a side of the comparison is missing."""
         if self.broken:
             return False
-        if self.unit == "MB":
+        if self.unit in LIMITED:
             return None if self.ours is None else self.ours < self.target
         return None if self.ratio is None else self.ratio >= self.target

@@ -6,16 +6,19 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from . import CACHE, CORES, images, isolate, loaders, memory, queries, stores, writers
+from . import CACHE, CORES, images, isolate, loaders, memory, queries, rows, stores, writers
 from .corpus import Corpus
 from .results import Comparison, Result
 
-WORKLOADS = ["crop", "whole", "large", "png", "bytes", *queries.SQL, "write", "memory"]
+WORKLOADS = ["crop", "whole", "large", "png", "bytes", "pixels", "busy", *queries.SQL, "row", "write"]
+WORKLOADS += ["first-batch", "memory", "row-memory"]
 
 _INTERVAL_SECONDS = 1.5
 _QUERY_ROWS = 1_000_000
 _WRITE_ROWS = 100_000
 _MEMORY_DATASET_BYTES = 10e9
+_LONG_ROWS = (1_000_000, 10_000_000, 100_000_000)
+_STORED_SIDE = 320
 _QUERIES = {
     "blobs-0.1": ("Blobs of 0.1%", 1.0),
     "blobs-5": ("Blobs of 5%", 1.0),
@@ -53,6 +56,18 @@ class Runner:
             case "bytes":
                 title = f"Encoded bytes, {self._heaviest.name}"
                 yield self._load(title, "bytes", self._heaviest, target=1.5, per_core=26)
+            case "pixels":
+                for folder in self._folders:
+                    yield from self._pixels(folder)
+            case "busy":
+                yield self._busy("Random crop to 224", "crop", Corpus(self._folders[0], 128 * 13))
+                yield self._busy("32 x 32 PNG", "decode", Corpus(images.thumbnails(self._photos), 128 * 512, "png"))
+            case "row":
+                yield self._by_position()
+            case "first-batch":
+                yield from self._first_batch()
+            case "row-memory":
+                yield from self._row_memory()
             case "write":
                 yield self._write()
             case "memory":
@@ -73,13 +88,59 @@ class Runner:
     ) -> Comparison:
         # Each worker gets the same number of full batches, enough to make an epoch's start and tail negligible.
         batches = CORES * math.ceil(per_core * max(1, 2 / CORES) * self._scale)
-        corpus = Corpus(folder, batches * batch_size, "png" if task == "decode" else "jpg")
+        corpus = Corpus(folder, batches * batch_size, {"decode": "png", "pixels": "npy"}.get(task, "jpg"))
         comparison = Comparison(f"{title} ({_image_size(corpus)})", "samples/s", target, against=against)
         for name, contender in loaders.CONTENDERS.items():
             if task in contender.tasks:
                 job = loaders.Job(stores.location(corpus, contender.store), task, corpus.rows, batch_size)
                 self._enter(comparison, name, loaders.measure, job, self._seconds, needs=(corpus, contender.store))
         return comparison
+
+    def _pixels(self, folder: Path) -> Iterator[Comparison]:
+        title = f"Random crop to 224 from pixels stored at {_STORED_SIDE}, {folder.name}"
+        stored = self._load(title, "pixels", images.pixels(folder, _STORED_SIDE), target=2.0)
+        yield stored
+        encoded = self._load(f"{title}, against the peers on JPEG", "crop", folder, target=6.0)
+        if "ferrosql" in stored.results:
+            encoded.results["ferrosql"] = stored.results["ferrosql"]
+        yield encoded
+
+    def _busy(self, title: str, task: loaders.Task, corpus: Corpus) -> Comparison:
+        """One loader thread, so that the busy thread has a core too."""
+        comparison = Comparison(f"{title}, one thread, beside a busy Python thread", "samples/s", 0.9)
+        job = loaders.Job(stores.location(corpus, "ferroload"), task, corpus.rows, batch_size=128, threads=1)
+        for measure in (loaders.measure, loaders.measure_beside_python):
+            self._enter(comparison, "ferrosql", measure, job, self._seconds, needs=(corpus, "ferroload"))
+            if measure is loaders.measure and comparison.results:
+                comparison.results["ferrosql, undisturbed"] = comparison.results.pop("ferrosql")
+        return comparison
+
+    def _by_position(self) -> Comparison:
+        corpus = self._table(_QUERY_ROWS)
+        comparison = Comparison(f"One row by position ({corpus.rows:,} rows of {_image_size(corpus)})", "rows/s", 2.0)
+        for name in rows.CONTENDERS:
+            arguments = (stores.location(corpus, "ferroload"), corpus.rows)
+            self._enter(comparison, name, rows.by_position, *arguments, needs=(corpus, "ferroload"))
+        return comparison
+
+    def _long(self, counts: Sequence[int]) -> Iterator[tuple[int, Path]]:
+        few = Corpus(images.thumbnails(self._photos), 50_000, "png")
+        for count in (max(3000, round(count * self._scale)) for count in counts if "ferrosql" in self._contenders):
+            yield count, rows.long_dataset(few, count)
+
+    def _first_batch(self) -> Iterator[Comparison]:
+        for count, store in self._long(_LONG_ROWS[1:2]):
+            with tempfile.TemporaryDirectory() as scratch:
+                checkpoints = [Path(scratch, f"{number}.json") for number in range(self._repeats)]
+                for title in ("Starting", "Resuming"):
+                    runs = [isolate.call(rows.first_batch, store, checkpoint) for checkpoint in checkpoints]
+                    comparison = Comparison(f"{title} on a filtered scan of {count:,} rows", "s", 1)
+                    _record(comparison, "ferrosql", min(runs, key=lambda run: run.value or 0))
+                    yield comparison
+
+    def _row_memory(self) -> Iterator[Comparison]:
+        for count, store in self._long(_LONG_ROWS):
+            yield _watched(f"A shuffled loader of {count:,} rows", 1000 + 40 * count // 10**6, rows.some_batches, store)
 
     def _query(self, query: str) -> Iterator[Comparison]:
         title, target = _QUERIES[query]
@@ -111,17 +172,11 @@ class Runner:
         steps = {"Writing": memory.write, "A decoded epoch over": memory.epoch, "Streaming": memory.stream}
         with tempfile.TemporaryDirectory(prefix="memory-", dir=CACHE) as scratch:
             for title, step in steps.items():
-                peak = memory.Peak()
-                result = isolate.call(step, corpus, Path(scratch, "dataset"), watch=peak.sample)
-                if result.error is None:
-                    result = Result(peak.megabytes) if peak.megabytes else Result(error="needs Linux's /proc")
-                comparison = Comparison(f"{title} {size / 1e9:g} GB", "MB", 1000)
-                _record(comparison, "ferrosql", result)
-                yield comparison
+                yield _watched(f"{title} {size / 1e9:g} GB", 1000, step, corpus, Path(scratch, "dataset"))
 
-    def _table(self, rows: int) -> Corpus:
+    def _table(self, count: int) -> Corpus:
         # Fewer rows might leave the most selective query with none.
-        return Corpus(images.thumbnails(self._photos), max(3000, round(rows * self._scale)), "png")
+        return Corpus(images.thumbnails(self._photos), max(3000, round(count * self._scale)), "png")
 
     def _enter(
         self,
@@ -140,6 +195,16 @@ class Runner:
         if result.error is None:
             result = isolate.call(measure, name, *arguments, self._repeats)
         _record(comparison, name, result)
+
+
+def _watched(title: str, megabytes: int, step: Callable[..., Result], *arguments: object) -> Comparison:
+    peak = memory.Peak()
+    result = isolate.call(step, *arguments, watch=peak.sample)
+    if result.error is None:
+        result = Result(peak.megabytes) if peak.megabytes else Result(error="needs Linux's /proc")
+    comparison = Comparison(title, "MB", megabytes)
+    _record(comparison, "ferrosql", result)
+    return comparison
 
 
 def _record(comparison: Comparison, name: str, result: Result) -> None:

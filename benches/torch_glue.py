@@ -3,9 +3,13 @@
 torchvision's native decoders and uint8 kernels are the fastest ones that Python offers them.
 """
 
+import functools
+import io
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torchvision.io import decode_image
 from torchvision.transforms import v2
@@ -15,15 +19,24 @@ from . import CORES
 Collate = Callable[[Iterable[Any]], tuple[Any, torch.Tensor]]
 
 
+@functools.cache
+def _shape(header: bytes) -> tuple[int, ...]:
+    return np.lib.format.read_array_header_1_0(io.BytesIO(header))[0]
+
+
+def _view(blob: bytes) -> torch.Tensor:
+    """A `.npy` image with no copy, channels last in memory, which is what torch resizes fastest."""
+    shape = _shape(bytes(blob[8:128]))
+    return torch.frombuffer(blob, dtype=torch.uint8, offset=128, count=math.prod(shape)).view(shape).permute(2, 0, 1)
+
+
 def collator(task: str, side: int) -> Collate:
     """Turns rows with an encoded `image` and a `label` into a batch."""
-    steps = {
-        "crop": [v2.RandomResizedCrop(side), v2.RandomHorizontalFlip()],
-        "whole": [v2.Resize((side, side))],
-    }.get(task, [])
+    crop = [v2.RandomResizedCrop(side), v2.RandomHorizontalFlip()]
+    steps = {"crop": crop, "pixels": crop, "whole": [v2.Resize((side, side))]}.get(task, [])
 
     def decode(blob: bytes) -> torch.Tensor:
-        image = decode_image(torch.frombuffer(blob, dtype=torch.uint8), mode="RGB")
+        image = _view(blob) if task == "pixels" else decode_image(torch.frombuffer(blob, dtype=torch.uint8), mode="RGB")
         for step in steps:
             image = step(image)
         return image

@@ -153,6 +153,18 @@ impl Request {
         Ok(Answer { relation, pinned, latest, short_name: short_name.to_owned() })
     }
 
+    /// The folder and the version that a pinned request is tied to.
+    pub fn pin(&self) -> Option<(&str, u64)> {
+        if let Version::Number(number) = self.version { Some((&self.path, number)) } else { None }
+    }
+
+    /// The same request of the folder `root`, and of the version `number` unless it states a number itself.
+    #[must_use]
+    pub fn pinned_to(&self, root: &str, number: u64) -> Self {
+        let version = Version::Number(self.pin().map_or(number, |(_, stated)| stated));
+        Self { path: root.to_owned(), version, ..self.clone() }
+    }
+
     /// A name that differs between any two pinned requests.
     pub fn identity(&self) -> String {
         let mut identity = match &self.version {

@@ -1,10 +1,9 @@
 //! Small columns in the form that a training loop takes.
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use arrow::util::display::array_value_to_string;
-use ferrosql_dataset::{Error, Result};
+use ferrosql_dataset::Result;
 
 use crate::Tensor;
 
@@ -13,21 +12,44 @@ pub enum Column {
     Tensor(Tensor),
     /// A tensor per row, where their shapes may differ.
     Tensors(Vec<Option<Tensor>>),
-    /// Undecoded blobs, in what `LoaderOptions::allocate_blobs` made.
+    /// Undecoded blobs, in what an [`AllocateBlobs`](crate::AllocateBlobs) made.
     Blobs(Box<dyn BlobList>),
     /// Text, bytes, and whatever else has no tensor.
     Values(ArrayRef),
+    /// Text that has been found to be JSON.
+    Json(ArrayRef),
+}
+
+impl Column {
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Tensor(tensor) => tensor.bytes().len(),
+            Self::Tensors(rows) => rows.iter().flatten().map(|tensor| tensor.bytes().len()).sum(),
+            Self::Blobs(blobs) => blobs.bytes(),
+            Self::Values(values) | Self::Json(values) => values.get_buffer_memory_size(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Stacked,
+    /// For rows that are handed out one by one: no column is a `Column::Tensor`, and plain numbers are values.
+    Separate,
 }
 
 /// Memory in the caller's own form, which blobs are read into with no further copy.
 pub trait BlobList: std::any::Any + Send + Sync {
     /// One for each row, and an empty one for a NULL.
     fn buffers(&mut self) -> Vec<&mut [u8]>;
+    fn bytes(&self) -> usize;
+    /// Leaves only the rows that are marked.
+    fn retain(&mut self, kept: &[bool]);
 }
 
 pub type Batch = Vec<(String, Column)>;
 
-fn is_tensor(data_type: &DataType) -> bool {
+pub(crate) fn is_tensor(data_type: &DataType) -> bool {
     match data_type {
         DataType::FixedSizeList(item, _) => is_tensor(item.data_type()),
         DataType::Dictionary(_, values) => is_tensor(values),
@@ -35,22 +57,25 @@ fn is_tensor(data_type: &DataType) -> bool {
     }
 }
 
-fn is_ragged(data_type: &DataType) -> bool {
+pub(crate) fn is_ragged(data_type: &DataType) -> bool {
     matches!(data_type, DataType::List(item) | DataType::LargeList(item) if is_tensor(item.data_type()))
 }
 
-fn lists(array: &dyn Array) -> Box<dyn Iterator<Item = Option<ArrayRef>> + '_> {
+pub(crate) fn lists(array: &dyn Array) -> Box<dyn Iterator<Item = Option<ArrayRef>> + '_> {
     match array.data_type() {
         DataType::List(_) => Box::new(array.as_list::<i32>().iter()),
-        _ => Box::new(array.as_list::<i64>().iter()),
+        DataType::LargeList(_) => Box::new(array.as_list::<i64>().iter()),
+        _ => Box::new(array.as_fixed_size_list().iter()),
     }
 }
 
-/// NULLs must have been ruled out by `check_nulls`.
-pub(crate) fn collate(array: &ArrayRef) -> Result<Column> {
+/// NULLs must have been ruled out by `Columns::usable`.
+pub(crate) fn collate(array: &ArrayRef, form: Form) -> Result<Column> {
     Ok(match array.data_type() {
-        dense if is_tensor(dense) => Column::Tensor(tensor(array, vec![array.len()])?),
-        ragged if is_ragged(ragged) => {
+        dense if is_tensor(dense) && form == Form::Stacked => Column::Tensor(tensor(array, vec![array.len()])?),
+        DataType::Dictionary(_, plain) => collate(&cast(array, plain)?, form)?,
+        decimal if decimal.is_decimal() => Column::Values(cast(array, &DataType::Float64)?),
+        list if is_ragged(list) || (is_tensor(list) && list.is_nested()) => {
             let rows = lists(array).map(|list| list.map(|list| tensor(&list, vec![list.len()])).transpose());
             Column::Tensors(rows.collect::<Result<_>>()?)
         }
@@ -78,51 +103,5 @@ fn tensor(values: &ArrayRef, mut shape: Vec<usize>) -> Result<Tensor> {
             ))
         }
         _decimal => tensor(&cast(values, &DataType::Float64)?, shape),
-    }
-}
-
-/// The first row that is NULL, or has a NULL inside its tensor.
-fn first_null(array: &dyn Array) -> Option<usize> {
-    let own = array
-        .logical_nulls()
-        .filter(|nulls| nulls.null_count() > 0)
-        .and_then(|nulls| nulls.iter().position(|valid| !valid));
-    let inner = array
-        .as_fixed_size_list_opt()
-        .and_then(|lists| Some(first_null(lists.values())? / lists.value_length() as usize));
-    own.into_iter().chain(inner).min()
-}
-
-/// Refuses a NULL that would have to become a number or an image. `position` gives a row's place in the query.
-pub(crate) fn check_nulls(
-    rows: &RecordBatch,
-    decoders: &[Option<usize>],
-    position: impl Fn(usize) -> u64,
-) -> Result<()> {
-    for ((field, array), decoder) in rows.schema_ref().fields().iter().zip(rows.columns()).zip(decoders) {
-        let null = if decoder.is_some() || is_tensor(array.data_type()) {
-            first_null(array)
-        } else if is_ragged(array.data_type()) {
-            lists(array).position(|list| list.is_some_and(|list| first_null(&list).is_some()))
-        } else {
-            None
-        };
-        if let Some(row) = null {
-            let (name, place) = (field.name(), describe_row(rows, row, position(row)));
-            return Err(Error::argument(format_args!(
-                "column '{name}' has a NULL in {place}, which no tensor can hold; leave such rows out with WHERE, or \
-                 replace the NULL with coalesce"
-            )));
-        }
-    }
-    Ok(())
-}
-
-/// Names a row as well as the selected columns allow.
-pub(crate) fn describe_row(rows: &RecordBatch, row: usize, position: u64) -> String {
-    let value = |column| array_value_to_string(rows.column_by_name(column)?, row).ok();
-    match value("basename").or_else(|| value("sample_id")) {
-        Some(sample) => format!("row {position} of the query (sample {sample})"),
-        None => format!("row {position} of the query"),
     }
 }

@@ -1,107 +1,175 @@
-use std::collections::VecDeque;
-use std::ops::Range;
-use std::sync::Arc;
+//! The threads that make one epoch's batches.
+
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::Duration;
 
-use ferrosql_dataset::{Error, ErrorKind, Result};
-use ferrosql_media::Random;
+use ferrosql_dataset::{Error, Result};
 use rayon::ThreadPool;
 
-use crate::batch::Draft;
-use crate::order::Order;
-use crate::{Batch, Loader, batch};
+use crate::draft::Draft;
+use crate::job::Job;
+use crate::queue::Queue;
+use crate::step::Steps;
+use crate::{AllocateBlobs, Delivery, Feed, Form, Schedule};
 
-/// Batches in the making or waiting to be taken. There are more only where so few rows would leave threads idle.
-pub(crate) const BATCHES_AHEAD: usize = 3;
-const ORDER_STREAM: u64 = 0;
-const AUGMENTATION_STREAM: u64 = 1;
-
-/// What the threads of one epoch share.
-pub(crate) struct EpochState {
-    pub loader: Arc<Loader>,
-    pub order: Order,
-    pub augmentation: Random,
-    abandoned: AtomicBool,
+#[derive(Clone, Copy, Debug)]
+pub struct EpochOptions {
+    pub seed: u64,
+    pub number: u64,
+    pub shuffle: bool,
+    pub schedule: Schedule,
+    pub rank: u64,
+    /// Several processes share a rank's steps by each taking every `stride`th.
+    pub first_step: u64,
+    pub stride: usize,
+    pub threads: usize,
+    pub allocate_blobs: AllocateBlobs,
 }
 
-impl EpochState {
-    pub fn is_abandoned(&self) -> bool {
-        self.abandoned.load(Relaxed)
-    }
+struct Shared {
+    steps: Steps,
+    /// The standard library's, whose waiters are in no table that a fork could copy while it is locked.
+    queue: Mutex<Queue>,
+    changed: Condvar,
+    abandoned: AtomicBool,
 }
 
 /// One pass over the rows. Its threads end when it does, or when it is dropped.
 pub struct Epoch {
-    state: Arc<EpochState>,
+    shared: Arc<Shared>,
     /// `None` once the last batch has been taken.
-    pool: Option<ThreadPool>,
+    pool: Mutex<Option<ThreadPool>>,
     /// The process that has the threads.
     process: u32,
-    unstarted: Range<u64>,
-    started: VecDeque<Receiver<Result<Batch>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Epoch {
-    /// The order and the augmentations depend on the seed, on `number` and on the position alone.
-    pub fn start(loader: &Arc<Loader>, number: u64) -> Result<Self> {
-        let (options, threads) = (&loader.options, loader.threads());
-        let random = Random::new(options.seed).child(number);
-        let state = EpochState {
-            loader: Arc::clone(loader),
-            order: Order::new(loader.rows(), options.shuffle.then(|| random.child(ORDER_STREAM))),
-            augmentation: random.child(AUGMENTATION_STREAM),
+    pub fn start(feed: &Arc<Feed>, options: EpochOptions) -> Result<Self> {
+        let EpochOptions { schedule, threads, first_step, stride, rank, .. } = options;
+        if schedule.batch_size == 0 || threads == 0 || stride == 0 || rank >= schedule.ranks {
+            return Err(Error::argument(format_args!("an epoch cannot run with {options:?}")));
+        }
+        let at_once = (4 * threads).div_ceil(schedule.batch_size as usize);
+        let shared = Shared {
+            steps: Steps::new(Arc::clone(feed), options),
+            queue: Mutex::new(Queue::new((first_step..schedule.steps()).step_by(stride), at_once)),
+            changed: Condvar::new(),
             abandoned: AtomicBool::new(false),
         };
-        let mut epoch = Self {
-            state: Arc::new(state),
-            pool: Some(loader.start_threads()?),
-            process: std::process::id(),
-            unstarted: 0..loader.batches(),
-            started: VecDeque::new(),
-        };
-        (0..BATCHES_AHEAD.max((4 * threads).div_ceil(options.batch_size))).for_each(|_| epoch.start_batch());
+        let pool = Mutex::new(Some(crate::start_threads(threads)?));
+        let epoch = Self { shared: Arc::new(shared), pool, process: std::process::id() };
+        epoch.start_steps();
         Ok(epoch)
     }
 
-    fn start_batch(&mut self) {
-        let Some((number, pool)) = self.unstarted.next().zip(self.pool.as_ref()) else { return };
-        let (state, size) = (Arc::clone(&self.state), self.state.loader.options.batch_size as u64);
-        let positions = number * size..((number + 1) * size).min(state.loader.rows());
-        let (delivery, receiver) = sync_channel(1);
-        match Draft::with_room(&state, &positions) {
-            Ok(draft) => pool.spawn_fifo(move || batch::make(state, positions, draft, delivery)),
-            Err(error) => drop(delivery.send(Err(error))),
+    fn spawn(&self, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {
+        if let Some(pool) = &*lock(&self.pool) {
+            let shared = Arc::clone(&self.shared);
+            pool.spawn_fifo(move || work(&shared));
         }
-        self.started.push_back(receiver);
     }
 
-    /// The next batch, `None` after the last, or `Pending` if it is not ready within `patience`.
-    pub fn poll(&mut self, patience: Duration) -> Poll<Option<Result<Batch>>> {
-        let Some(next) = self.started.front() else { return Poll::Ready(None) };
+    fn start_steps(&self) {
+        while let Some(step) = self.shared.with_queue(Queue::start_next) {
+            self.spawn(move |shared| shared.draft(step));
+        }
+    }
+
+    /// The next batch, or `None` after the last. It never waits, and calls `allocate_blobs` on this thread.
+    pub fn poll(&self) -> Poll<Option<Result<Delivery>>> {
         if self.process != std::process::id() {
             return Poll::Ready(Some(Err(Error::argument("this iterator was made before a fork; call iter() again"))));
         }
-        let batch = match next.recv_timeout(patience) {
-            Ok(batch) => batch,
-            Err(RecvTimeoutError::Timeout) => return Poll::Pending,
-            Err(RecvTimeoutError::Disconnected) => Err(Error::new(ErrorKind::Internal, "a loader thread has died")),
+        let done = self.shared.with_queue(Queue::take_done);
+        while let Some((step, mut draft)) = self.shared.with_queue(Queue::take_draft) {
+            let draft = draft.furnish(self.shared.steps.options.allocate_blobs).map(|()| draft);
+            self.spawn(move |shared| shared.make(step, draft));
+        }
+        self.start_steps();
+        let is_finished = self.shared.with_queue(|queue| queue.is_finished());
+        lock(&self.pool).take_if(|_| is_finished);
+        if done.is_some() || is_finished { Poll::Ready(done) } else { Poll::Pending }
+    }
+
+    /// Returns when [`Self::poll`] has something to do, or after `patience`.
+    pub fn wait(&self, patience: Duration) {
+        drop(self.shared.changed.wait_timeout_while(lock(&self.shared.queue), patience, |queue| !queue.needs_taker()));
+    }
+}
+
+/// What runs on the pool.
+impl Shared {
+    fn is_abandoned(&self) -> bool {
+        self.abandoned.load(Relaxed)
+    }
+
+    fn with_queue<T>(&self, action: impl FnOnce(&mut Queue) -> T) -> T {
+        action(&mut lock(&self.queue))
+    }
+
+    fn report(self: &Arc<Self>, change: impl FnOnce(&mut Queue)) {
+        let mut queue = lock(&self.queue);
+        change(&mut queue);
+        let (steps, needs_taker): (Vec<u64>, _) =
+            (std::iter::from_fn(|| queue.start_next()).collect(), queue.needs_taker());
+        drop(queue);
+        if needs_taker {
+            self.changed.notify_all();
+        }
+        for step in steps {
+            let shared = Arc::clone(self);
+            rayon::spawn_fifo(move || shared.draft(step));
+        }
+    }
+
+    fn draft(self: &Arc<Self>, step: u64) {
+        if self.is_abandoned() {
+            return;
+        }
+        let draft = Error::catching(|| self.steps.draft(step));
+        match (draft.as_ref().ok().and_then(Draft::bytes_wanted), draft) {
+            (Some(bytes), Ok(draft)) => self.report(|queue| queue.set_drafted(step, draft, bytes)),
+            (_, draft) => self.make(step, draft),
+        }
+    }
+
+    fn make(self: &Arc<Self>, step: u64, draft: Result<Draft>) {
+        if self.is_abandoned() {
+            return;
+        }
+        let job = match Error::catching(|| Job::new(Arc::clone(&self.steps.feed), draft?, Form::Stacked)) {
+            Ok(job) => Arc::new(job),
+            Err(error) => return self.report(|queue| queue.set_done(step, Err(error))),
         };
-        self.started.pop_front();
-        self.start_batch();
-        self.pool.take_if(|_| self.started.is_empty());
-        Poll::Ready(Some(batch))
+        for _ in 1..job.useful_threads(self.steps.options.threads) {
+            let (shared, job) = (Arc::clone(self), Arc::clone(&job));
+            rayon::spawn_fifo(move || shared.work(step, job));
+        }
+        self.work(step, job);
+    }
+
+    /// The last thread to finish delivers the batch.
+    fn work(self: &Arc<Self>, step: u64, job: Arc<Job>) {
+        job.work(|| self.is_abandoned());
+        if let Some(job) = Arc::into_inner(job).filter(|_| !self.is_abandoned()) {
+            let outcome = Error::catching(|| self.steps.deliver(step, job));
+            self.report(|queue| queue.set_done(step, outcome));
+        }
     }
 }
 
 impl Drop for Epoch {
     fn drop(&mut self) {
-        self.state.abandoned.store(true, Relaxed);
+        self.shared.abandoned.store(true, Relaxed);
         if self.process != std::process::id() {
             // Their locks may be held by threads that a fork did not copy.
-            std::mem::forget((self.pool.take(), std::mem::take(&mut self.started)));
+            std::mem::forget((std::mem::take(&mut self.pool), Arc::clone(&self.shared)));
         }
     }
 }

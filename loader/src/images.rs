@@ -1,13 +1,17 @@
 //! One image column of one batch, while it is being decoded.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use arrow::array::{ArrayRef, BooleanArray, FixedSizeListArray};
 use arrow::buffer::MutableBuffer;
-use arrow::datatypes::DataType;
-use ferrosql_media::image::{Picture, Region, Size};
+use arrow::datatypes::{DataType, Float32Type};
+use ferrosql_dataset::Result;
+use ferrosql_media::image::{Frame, ImageOptions, Mode, Picture, Region};
 
+use crate::collate::collate;
+use crate::sinks::{PerRow, tensors};
 use crate::tensor::{BufferPool, SharedRows};
-use crate::{Batch, Column, ImageColumn, Tensor};
+use crate::{Batch, Column, Form, ImageColumn, Tensor};
 
 pub(crate) fn box_names(column: &str) -> [String; 2] {
     [format!("{column}_box"), format!("{column}_flipped")]
@@ -16,83 +20,77 @@ pub(crate) fn box_names(column: &str) -> [String; 2] {
 enum Pixels {
     /// The size is known, so each image goes straight to its place in the batch.
     Stacked(SharedRows),
-    Separate(Vec<OnceLock<Tensor>>),
+    Separate(PerRow<Tensor>),
 }
 
 pub(crate) struct ImageBatch {
     pixels: Pixels,
-    /// Empty unless they are to be returned.
-    boxes: Vec<OnceLock<(Region, bool)>>,
+    pub frames: PerRow<Frame>,
+    returns_box: bool,
 }
 
-fn element_type(column: &ImageColumn) -> DataType {
-    if column.options.normalize.is_some() { DataType::Float32 } else { DataType::UInt8 }
-}
-
-fn empty_slots<T>(count: usize) -> Vec<OnceLock<T>> {
-    (0..count).map(|_| OnceLock::new()).collect()
-}
-
-fn filled<T>(slots: Vec<OnceLock<T>>) -> Vec<T> {
-    slots.into_iter().map(|slot| slot.into_inner().expect("every row has been stored")).collect()
+fn element_type(options: &ImageOptions) -> DataType {
+    match (options.mode, &options.normalize) {
+        (Mode::Index, _) => DataType::Int64,
+        (_, Some(_)) => DataType::Float32,
+        (_, None) => DataType::UInt8,
+    }
 }
 
 impl ImageBatch {
-    pub fn new(column: &ImageColumn, rows: usize, pool: &Arc<BufferPool>) -> Self {
-        let stacked = |size: Size| {
-            let shape = [&[rows][..], &column.options.shape(size)].concat();
-            Pixels::Stacked(SharedRows::new(pool.tensor(
-                element_type(column),
-                shape,
-                rows * column.options.bytes(size),
-            )))
+    pub fn new(
+        ImageColumn { options, return_box, .. }: &ImageColumn,
+        rows: usize,
+        form: Form,
+        pool: &Arc<BufferPool>,
+    ) -> Self {
+        let pixels = match options.size.filter(|_| form == Form::Stacked) {
+            Some(size) => {
+                let shape = [vec![rows], options.shape(size)].concat();
+                Pixels::Stacked(SharedRows::new(pool.tensor(element_type(options), shape, rows * options.bytes(size))))
+            }
+            None => Pixels::Separate(PerRow::new(rows)),
         };
-        let pixels = column.options.size.map_or_else(|| Pixels::Separate(empty_slots(rows)), stacked);
-        Self { pixels, boxes: empty_slots(if column.return_box { rows } else { 0 }) }
+        Self { pixels, frames: PerRow::new(rows), returns_box: *return_box }
     }
 
     /// # Safety
     /// No other thread may be storing the same row.
-    pub unsafe fn store(&self, row: usize, picture: Picture<'_>, column: &ImageColumn) {
-        if let Some(slot) = self.boxes.get(row) {
-            slot.get_or_init(|| (picture.region, picture.flipped));
-        }
+    pub unsafe fn store(&self, row: usize, picture: Picture<'_>, options: &ImageOptions) {
+        self.frames.set(row, picture.frame);
         match &self.pixels {
             // SAFETY: the caller has this row alone.
             Pixels::Stacked(rows) => picture.store(unsafe { rows.row(row) }),
-            Pixels::Separate(slots) => {
-                let (shape, bytes) = (column.options.shape(picture.size()), column.options.bytes(picture.size()));
-                let mut data = MutableBuffer::from_len_zeroed(bytes);
+            Pixels::Separate(rows) => {
+                let size = picture.size();
+                let mut data = MutableBuffer::from_len_zeroed(options.bytes(size));
                 picture.store(&mut data);
-                slots[row].get_or_init(|| Tensor::new(element_type(column), shape.into(), data));
+                rows.set(row, Tensor::new(element_type(options), options.shape(size), data));
             }
         }
     }
 
-    pub fn add_to(self, batch: &mut Batch, name: &str) {
+    pub fn add_to(self, batch: &mut Batch, name: &str, kept: &[bool], form: Form) -> Result<()> {
         let column = match self.pixels {
-            Pixels::Stacked(rows) => Column::Tensor(rows.into_tensor()),
-            Pixels::Separate(slots) => stack_if_alike(filled(slots)),
+            Pixels::Stacked(rows) => {
+                let mut tensor = rows.into_tensor();
+                tensor.retain(kept);
+                Column::Tensor(tensor)
+            }
+            Pixels::Separate(rows) => tensors(rows, kept, form),
         };
         batch.push((name.to_owned(), column));
-        let boxes = filled(self.boxes);
-        if !boxes.is_empty() {
-            let edges = boxes.iter().flat_map(|(region, _)| [region.top, region.left, region.height, region.width]);
-            let edges: Vec<f32> = edges.map(|edge| edge as f32).collect();
-            let flips: Vec<u8> = boxes.iter().map(|&(_, flipped)| flipped.into()).collect();
-            let edges = Tensor::of_values(DataType::Float32, vec![boxes.len(), 4], &edges);
-            let flips = Tensor::of_values(DataType::Boolean, vec![boxes.len()], &flips);
-            batch.extend(box_names(name).into_iter().zip([edges, flips].map(Column::Tensor)));
+        if self.returns_box {
+            let frames: Vec<Frame> = self.frames.only(kept).flatten().collect();
+            let edges = |&Frame { region: Region { top, left, height, width }, .. }: &Frame| {
+                Some([top, left, height, width].map(|edge| Some(edge as f32)))
+            };
+            let boxes = FixedSizeListArray::from_iter_primitive::<Float32Type, _, _>(frames.iter().map(edges), 4);
+            let flips: BooleanArray = frames.iter().map(|frame| frame.flipped).collect();
+            for (name, array) in box_names(name).into_iter().zip([Arc::new(boxes) as ArrayRef, Arc::new(flips)]) {
+                batch.push((name, collate(&array, form)?));
+            }
         }
+        Ok(())
     }
-}
-
-fn stack_if_alike(mut images: Vec<Tensor>) -> Column {
-    if images.iter().any(|image| image.shape != images[0].shape) {
-        return Column::Tensors(images.into_iter().map(Some).collect());
-    }
-    let (data_type, shape) = (images[0].data_type.clone(), [&[images.len()][..], &images[0].shape].concat());
-    let mut data = MutableBuffer::new(images.len() * images[0].bytes_mut().len());
-    images.into_iter().for_each(|mut image| data.extend_from_slice(image.bytes_mut()));
-    Column::Tensor(Tensor::new(data_type, shape, data))
 }

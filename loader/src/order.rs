@@ -1,4 +1,12 @@
+use arrow::array::AsArray;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type};
+use ferrosql_dataset::{Error, Result};
 use ferrosql_media::Random;
+
+use crate::columns::find_column;
+use crate::nulls::describe_row;
+use crate::{RowList, Source};
 
 const ROUNDS: u64 = 8;
 /// A Feistel network on fewer bits than twice this reaches some orders noticeably more often than others.
@@ -33,6 +41,46 @@ impl Order {
                 return value;
             }
         }
+    }
+}
+
+/// The running total of a column, from which rows are drawn with replacement.
+pub(crate) struct Weights(Vec<f64>);
+
+impl Weights {
+    pub fn of(list: &RowList, source: &Source, name: &str) -> Result<Self> {
+        let column = find_column(&source.schema, "weights", name)?;
+        let (mut totals, mut total) = (Vec::with_capacity(list.count() as usize), 0.0);
+        for (chunk, first) in list.chunks() {
+            let array = (source.peek)(chunk, column)?.ok_or_else(|| {
+                Error::argument(format_args!(
+                    "weights names '{name}', which is computed from blobs; store it as a layer"
+                ))
+            })?;
+            if !array.data_type().is_numeric() {
+                return Err(Error::argument(format_args!("weights names '{name}', which holds no numbers")));
+            }
+            for (row, weight) in cast(&array, &DataType::Float64)?.as_primitive::<Float64Type>().iter().enumerate() {
+                total += weight.filter(|weight| weight.is_finite() && *weight >= 0.0).ok_or_else(|| {
+                    let found = weight.map_or("NULL".to_owned(), |weight| weight.to_string());
+                    let place = describe_row(chunk, row, first + row as u64);
+                    Error::argument(format_args!(
+                        "weights must be finite and 0 or more, but '{name}' is {found} in {place}"
+                    ))
+                })?;
+                totals.push(total);
+            }
+        }
+        if !total.is_normal() {
+            return Err(Error::argument(format_args!("the weights in '{name}' add up to {total}")));
+        }
+        Ok(Self(totals))
+    }
+
+    pub fn draw(&self, mut random: Random) -> u64 {
+        let total = self.0[self.0.len() - 1];
+        let point = random.between(0.0, total).min(total.next_down());
+        self.0.partition_point(|&so_far| so_far <= point) as u64
     }
 }
 

@@ -23,8 +23,30 @@ impl Tensor {
         Self::new(data_type, shape, data)
     }
 
+    /// The buffer may be longer, so that it can serve a full batch again.
+    fn length(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.data_type.primitive_width().unwrap_or(1)
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.data[..self.length()]
+    }
+
+    /// Leaves only the rows that are marked.
+    pub(crate) fn retain(&mut self, kept: &[bool]) {
+        let (row_bytes, mut rows) = (self.data.len() / kept.len().max(1), 0);
+        for row in (0..kept.len()).filter(|&row| kept[row]) {
+            if row > rows {
+                self.data.copy_within(row * row_bytes..(row + 1) * row_bytes, rows * row_bytes);
+            }
+            rows += 1;
+        }
+        self.shape[0] = rows;
+    }
+
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.data
+        let length = self.length();
+        &mut self.data[..length]
     }
 }
 
@@ -76,7 +98,7 @@ unsafe impl Sync for SharedRows {}
 
 impl SharedRows {
     pub fn new(mut tensor: Tensor) -> Self {
-        Self { start: tensor.data.as_mut_ptr(), row_bytes: tensor.data.len() / tensor.shape[0], tensor }
+        Self { start: tensor.data.as_mut_ptr(), row_bytes: tensor.data.len() / tensor.shape[0].max(1), tensor }
     }
 
     /// # Safety

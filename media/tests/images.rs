@@ -64,7 +64,7 @@ fn each_output_pixel_comes_from_its_place_in_the_reported_region() {
     for case in 0..250 {
         let ((size, file), options) = (any_jpeg(&mut random, 200..500), any_options(&mut random));
         let picture = decoder.decode(&file, &options, Random::new(case)).unwrap();
-        let (region, flipped, output) = (picture.region, picture.flipped, picture.size());
+        let (region, flipped, output) = (picture.frame.region, picture.frame.flipped, picture.size());
         let mut tensor = vec![0; options.bytes(output)];
         picture.store(&mut tensor);
 

@@ -27,9 +27,9 @@ pub use error::from_engine;
 pub use fetch::LateFetch;
 pub use functions::scalar_functions;
 pub use import::{FolderOptions, Imported, SourceKind};
-pub use query::{Batches, Interrupt, Query, RowPlan};
+pub use query::{Batches, Interrupt, Query, RowPlan, SplitOptions};
 pub use relations::Factory;
-pub use session::{Params, Session, SessionOptions};
+pub use session::{Effect, Params, Pin, Planned, Session, SessionOptions};
 pub use table::FerroloadTable;
 pub use write::Written;
 

@@ -1,7 +1,8 @@
 """SQL over Ferroload datasets, and a fast PyTorch loader for any query."""
 
 from ferrosql._native import __version__
-from ferrosql.decoders import Image
+from ferrosql.dataset import Dataset
+from ferrosql.decoders import Array, Image, Json, Text
 from ferrosql.errors import (
     AccessError,
     ArgumentError,
@@ -12,6 +13,7 @@ from ferrosql.errors import (
     ExistsError,
     InternalError,
     MemoryLimitError,
+    NoSuchRowError,
     NotFoundError,
     QueryError,
     StorageError,
@@ -22,16 +24,18 @@ from ferrosql.layers import add_layer
 from ferrosql.loader import Loader
 from ferrosql.query import Query
 from ferrosql.session import Session, sql
-from ferrosql.stats import IoStats, io_stats
+from ferrosql.stats import IoStats, LoaderStats, SkippedRow, io_stats
 from ferrosql.versions import Diff, Vacuum, diff, restore, tag, untag, vacuum, verify
 from ferrosql.writing import delete, drop_layer, write
 
 __all__ = [
     "AccessError",
     "ArgumentError",
+    "Array",
     "ConflictError",
     "CorruptError",
     "DataWarning",
+    "Dataset",
     "DecodeError",
     "Diff",
     "Error",
@@ -39,13 +43,18 @@ __all__ = [
     "Image",
     "InternalError",
     "IoStats",
+    "Json",
     "Loader",
+    "LoaderStats",
     "MemoryLimitError",
+    "NoSuchRowError",
     "NotFoundError",
     "Query",
     "QueryError",
     "Session",
+    "SkippedRow",
     "StorageError",
+    "Text",
     "UnsupportedError",
     "Vacuum",
     "__version__",

@@ -24,6 +24,10 @@ def thread_count(value: object) -> int | None:
     return None if value is None else whole_number("threads", value, most=4096)
 
 
+def seed_number(value: object) -> int:
+    return whole_number("seed", value, -(2**63), 2**64 - 1) % 2**64
+
+
 def one_of(option: str, value: T, choices: Collection[object]) -> T:
     if value not in choices:
         raise ArgumentError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}")
@@ -48,6 +52,11 @@ def path_text(option: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise ArgumentError(f"{option} must be a str or a path, not {type(value).__name__}")
     return os.fsdecode(value)
+
+
+def absolute(path: str) -> str:
+    """The same place from any working directory."""
+    return path if not path or "://" in path or path.startswith("~/") else os.path.join(os.getcwd(), path)
 
 
 def path_texts(option: str, value: "PathLike | Iterable[PathLike]") -> list[str]:

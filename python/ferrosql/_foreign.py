@@ -50,10 +50,24 @@ def order_may_vary(source: Any) -> bool:
         states_order = re.search(r"\bORDER\s+BY\b", source.sql_query(), re.IGNORECASE)
         plan = source.explain().upper().replace(" ", "_")
         return (
-            not states_order and not re.search("ORDER_BY|TOP_N", plan) and bool(re.search("JOIN|GROUP_BY|WINDOW", plan))
+            not states_order
+            and not re.search("ORDER_BY|TOP_N", plan)
+            and bool(re.search("JOIN|GROUP_BY|DISTINCT|WINDOW", plan))
         )
     if _is(source, "datafusion", "DataFrame"):
         plan = source.execution_plan()
         is_parallel = plan.partition_count > 1 or re.search("CoalescePartitionsExec|FFI_", plan.display_indent())
         return bool(is_parallel) and not re.search(r"^\s*Sort:", source.logical_plan().display_indent(), re.MULTILINE)
     return False
+
+
+def rows_may_vary(source: Any) -> bool:
+    """Whether another engine may give other rows on each run: it draws at random, or limits rows that have no order."""
+    if _is(source, "duckdb", "DuckDBPyRelation"):
+        text = source.sql_query()
+    elif _is(source, "datafusion", "DataFrame"):
+        text = source.logical_plan().display_indent()
+    else:
+        return False
+    draws = re.search(r"\b(random|\w*uuid\w*)\s*\(|\b(USING\s+|TABLE)SAMPLE\b(?!.*\bREPEATABLE\b)", text, re.I | re.S)
+    return bool(draws or (re.search(r"\bLIMIT\b", text, re.IGNORECASE) and order_may_vary(source)))

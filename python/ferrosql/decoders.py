@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -12,13 +13,40 @@ from ferrosql._checks import flag, one_of, whole_number
 from ferrosql._native import MAX_PIXELS
 from ferrosql.errors import ArgumentError
 
-_CHANNELS = {"RGB": 3, "L": 1, "RGBA": 4}
+_CHANNELS = {"RGB": 3, "L": 1, "RGBA": 4, "index": 1}
 _DEFAULT_SCALE = (0.08, 1.0)
 _DEFAULT_RATIO = (3 / 4, 4 / 3)
 
 
-class Image:
+class Decoder:
+    _kind: ClassVar[str]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+class Array(Decoder):
+    """Decodes `.npy` blobs of numbers. A batch is one tensor if their shapes and types agree, or else a list."""
+
+    _kind = "array"
+
+
+class Text(Decoder):
+    """Decodes UTF-8 blobs into a list of `str`."""
+
+    _kind = "text"
+
+
+class Json(Decoder):
+    """Parses JSON, from blobs or text, into a list of Python values."""
+
+    _kind = "json"
+
+
+class Image(Decoder):
     """Decodes JPEG, PNG, WebP, GIF, BMP and TIFF by content, upright by EXIF, with antialiased resizing.
+
+    It also takes the pixels that `image_tensor` stores, and reads only the rows of the crop.
 
     Args:
         size: The output's side, or its height and width. Without it images keep their own size, and a batch is one
@@ -26,14 +54,17 @@ class Image:
         crop: None resizes the whole image. "center" resizes the short side and takes the middle. "random" is
             torchvision's `RandomResizedCrop`.
         flip: Mirrors half of the images.
-        mode: "RGB", "L" (grey) or "RGBA".
+        mode: "RGB", "L" (grey) or "RGBA". "index" gives a mask's class numbers, as int64 with no channel axis.
         mean, std: One number, or one per channel, for values from 0 to 1. With them the output is float32, not uint8.
         layout: "chw" or "hwc".
         resize: The short side before a centre crop. By default it just covers `size`.
         scale, ratio: Bounds on a random crop's share of the area, and on its width over its height.
-        interpolation: "bilinear", "bicubic" or "nearest".
+        interpolation: "bilinear", "bicubic" or "nearest". The default is bilinear, and for "index" nearest.
+        like: Another image column, whose crop and flip this one shares, and by default its size.
         return_box: Adds `<column>_box` (top, left, height and width in the upright image) and `<column>_flipped`.
     """
+
+    _kind = "image"
 
     def __init__(
         self,
@@ -41,14 +72,15 @@ class Image:
         crop: Literal["center", "random"] | None = None,
         *,
         flip: bool = False,
-        mode: Literal["RGB", "L", "RGBA"] = "RGB",
+        mode: Literal["RGB", "L", "RGBA", "index"] = "RGB",
         mean: float | Sequence[float] | None = None,
         std: float | Sequence[float] | None = None,
         layout: Literal["chw", "hwc"] = "chw",
         resize: int | None = None,
         scale: Sequence[float] = _DEFAULT_SCALE,
         ratio: Sequence[float] = _DEFAULT_RATIO,
-        interpolation: Literal["bilinear", "bicubic", "nearest"] = "bilinear",
+        interpolation: Literal["bilinear", "bicubic", "nearest"] | None = None,
+        like: str | None = None,
         return_box: bool = False,
     ) -> None:
         self.size = None if size is None else _height_and_width(size)
@@ -61,13 +93,21 @@ class Image:
         self.resize = None if resize is None else whole_number("resize", resize, max(self.size or [1]), MAX_PIXELS)
         self.scale = _bounds("scale", scale)
         self.ratio = _bounds("ratio", ratio)
-        self.interpolation = one_of("interpolation", interpolation, ("bilinear", "bicubic", "nearest"))
+        filters = ("nearest",) if mode == "index" else ("bilinear", "bicubic", "nearest")
+        self.interpolation = one_of("interpolation", filters[0] if interpolation is None else interpolation, filters)
+        self.like = like
         self.return_box = flag("return_box", return_box)
 
         if crop and size is None:
             raise ArgumentError(f"crop={crop!r} needs a size")
         if (mean is None) != (std is None):
             raise ArgumentError("give both mean and std, or neither; mean=0, std=1 gives values from 0 to 1")
+        if mode == "index" and mean is not None:
+            raise ArgumentError('mean and std do not apply to mode="index"')
+        if not isinstance(like, str | None):
+            raise ArgumentError(f"like must be the name of a column, not {type(like).__name__}")
+        if like is not None and (crop or flip):
+            raise ArgumentError(f"with like={like!r} the crop and the flip are that column's; give neither")
         if self.std and min(self.std) <= 0:
             raise ArgumentError(f"std must be above 0, not {std!r}")
         if resize is not None and crop != "center":
@@ -79,6 +119,25 @@ class Image:
         defaults = vars(Image())
         given = (f"{name}={value!r}" for name, value in vars(self).items() if value != defaults[name])
         return f"Image({', '.join(given)})"
+
+
+def resolved(decode: Mapping[str, Decoder] | None) -> dict[str, Decoder]:
+    """Checks a `decode` option, and gives each image what it takes over from the one that it is like."""
+    decode = {} if decode is None else decode
+    if not isinstance(decode, Mapping) or not all(
+        isinstance(name, str) and isinstance(decoder, Decoder) for name, decoder in decode.items()
+    ):
+        raise ArgumentError('decode must map column names to decoders, such as {"image": fs.Image(224)}')
+    decoders = {name: copy.copy(decoder) for name, decoder in decode.items()}
+    for name, decoder in decoders.items():
+        if isinstance(decoder, Image) and decoder.like is not None:
+            leader = decode.get(decoder.like)
+            if not isinstance(leader, Image) or leader.like is not None:
+                raise ArgumentError(
+                    f"column '{name}' is like={decoder.like!r}, which must name an Image in decode that has no like"
+                )
+            decoder.size, decoder.crop = decoder.size or leader.size, leader.crop
+    return decoders
 
 
 def _height_and_width(size: int | Sequence[int]) -> tuple[int, int]:

@@ -25,6 +25,10 @@ class ArgumentError(Error, ValueError):
     """An option or an input value cannot be used."""
 
 
+class NoSuchRowError(Error, IndexError):
+    """A position lies outside a `Dataset`."""
+
+
 class QueryError(Error, ValueError):
     """SQL cannot be planned or evaluated."""
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, flag, one_of, path_text, path_texts
+from ferrosql._checks import PathLike, absolute, flag, one_of, path_text, path_texts
+from ferrosql._origin import Files
 from ferrosql.errors import ArgumentError
 from ferrosql.query import Query
 from ferrosql.session import _default_session
@@ -36,15 +37,13 @@ def read_folder(
         raw: Extensions of sidecars to keep as blobs and not parse, such as "json".
         on_missing: What to do when a metadata row names no file of the folder. "skip" warns with the count.
     """
-    return _warned(
-        *_native.read_folder(
-            _default_session()._native,
-            path_text("folder", folder),
-            flag("metadata", metadata),
-            flag("sidecars", sidecars),
-            _extensions(raw),
-            one_of("on_missing", on_missing, ("raise", "skip")) == "skip",
-        )
+    return _read(
+        _native.read_folder,
+        path_text("folder", folder),
+        flag("metadata", metadata),
+        flag("sidecars", sidecars),
+        _extensions(raw),
+        one_of("on_missing", on_missing, ("raise", "skip")) == "skip",
     )
 
 
@@ -58,7 +57,7 @@ def read_webdataset(urls: PathLike | Iterable[PathLike], *, raw: str | Iterable[
         urls: Local files, folders, globs or brace ranges such as "train-{000..009}.tar". Tars may be gzip or zstd.
         raw: Extensions of members to keep as blobs and not parse, such as "json".
     """
-    return _warned(*_native.read_webdataset(_default_session()._native, path_texts("urls", urls), _extensions(raw)))
+    return _read(_native.read_webdataset, path_texts("urls", urls), _extensions(raw))
 
 
 def read_huggingface(path: PathLike | Iterable[PathLike]) -> Query:
@@ -67,7 +66,7 @@ def read_huggingface(path: PathLike | Iterable[PathLike]) -> Query:
     Image, Audio and Video columns become blobs, and the first gives `basename`. A ClassLabel column gains
     `<column>_name`, and `split` comes from the names of the files or their folders.
     """
-    return _warned(*_native.read_huggingface(_default_session()._native, path_texts("path", path)))
+    return _read(_native.read_huggingface, path_texts("path", path))
 
 
 def _extensions(raw: str | Iterable[str]) -> list[str]:
@@ -77,7 +76,9 @@ def _extensions(raw: str | Iterable[str]) -> list[str]:
     return [extension.lstrip(".").lower() for extension in extensions]
 
 
-def _warned(query: _native.Query, messages: list[str]) -> Query:
+def _read(reader: Callable[..., tuple[_native.Query, list[str]]], paths: str | list[str], *options: object) -> Query:
+    query, messages = reader(_default_session()._native, paths, *options)
     for message in messages:
         warnings.warn(message, DataWarning, stacklevel=3)
-    return Query(query)
+    from_anywhere = absolute(paths) if isinstance(paths, str) else list(map(absolute, paths))
+    return Query(query, Files(reader.__name__, (from_anywhere, *options)))

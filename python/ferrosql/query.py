@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from ferrosql import _native
+from ferrosql._checks import seed_number
+from ferrosql._origin import Opaque, Origin, Side
+from ferrosql.errors import ArgumentError
 
 if TYPE_CHECKING:
     import pandas
@@ -16,11 +20,11 @@ if TYPE_CHECKING:
 class Query:
     """Rows that have not been computed yet. Each method runs the query, on the dataset versions it was planned on.
 
-    Make one with `sql`, `Session.sql` or `read_folder`.
+    Make one with `sql`, `Session.sql` or `read_folder`. It can be pickled, and then stays on the same versions.
     """
 
-    def __init__(self, native: _native.Query) -> None:
-        self._native = native
+    def __init__(self, native: _native.Query, origin: Origin | None = None) -> None:
+        self._native, self._origin = native, origin or Opaque(native)
 
     @property
     def schema(self) -> pa.Schema:
@@ -51,8 +55,37 @@ class Query:
         """Returns the physical plan. Blobs are read at `BlobFetchExec`, for the rows that reach it."""
         return self._native.explain()
 
+    def split(
+        self, test: float = 0.2, *, stratify: str | None = None, group: str | None = None, seed: int = 0
+    ) -> tuple[Query, Query]:
+        """Returns the training rows and the test rows, each in the query's order.
+
+        A row's side follows from a hash of its `basename`, so it keeps its side when the dataset grows, and the shares
+        are only near `test`. The columns involved need not be selected.
+
+        Args:
+            test: The test side's share of the rows.
+            stratify: A column whose every value gets that share exactly. A row may then change sides after an append.
+            group: A column to hash instead of `basename`. Rows with the same value stay on the same side.
+            seed: Gives another split.
+        """
+        if isinstance(test, bool) or not isinstance(test, numbers.Real) or not 0 < float(test) < 1:
+            raise ArgumentError(f"test must be a share between 0 and 1, not {test!r}")
+        if not isinstance(stratify, str | None) or not isinstance(group, str | None):
+            raise ArgumentError("stratify and group must each be the name of a column")
+        options = (float(test), stratify, group, seed_number(seed))
+        train, held_out = self._native.split(*options)
+        return Query(train, Side(self._origin, options, 0)), Query(held_out, Side(self._origin, options, 1))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _planned, (self._origin,)
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._native.stream().__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
         return f"<ferrosql.Query: {', '.join(f'{field.name} {field.type}' for field in self.schema)}>"
+
+
+def _planned(origin: Origin) -> Query:
+    return Query(origin.plan(), origin)

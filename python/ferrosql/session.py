@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 import re
@@ -11,9 +12,10 @@ from typing import Any, Protocol, TypeAlias
 import pyarrow as pa
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, path_text, path_texts, thread_count, whole_number
+from ferrosql._checks import PathLike, absolute, path_text, path_texts, thread_count, whole_number
 from ferrosql._foreign import arrow_stream
-from ferrosql.errors import ArgumentError
+from ferrosql._origin import Opaque, Origin, Pin, Settings, Statement, Table, select_all
+from ferrosql.errors import ArgumentError, QueryError
 from ferrosql.query import Query
 
 
@@ -28,7 +30,7 @@ Params: TypeAlias = "Sequence[object] | Mapping[str, object] | None"
 
 
 class Session:
-    """Named tables and settings for queries.
+    """Named tables and settings for queries. It can be pickled.
 
     Args:
         threads: How many cores a query uses. By default, all that the process may.
@@ -43,11 +45,19 @@ class Session:
         memory_limit: int | str | None = None,
         allow_roots: PathLike | Iterable[PathLike] = (),
     ) -> None:
-        self._native = _native.Session(
-            thread_count(threads),
-            None if memory_limit is None else _byte_count(memory_limit),
-            path_texts("allow_roots", allow_roots),
+        roots = tuple(map(absolute, path_texts("allow_roots", allow_roots)))
+        self._start(
+            Settings(thread_count(threads), None if memory_limit is None else _byte_count(memory_limit), roots), {}
         )
+
+    def _start(self, settings: Settings, tables: dict[str, Origin]) -> None:
+        self._settings, self._tables, self._native = settings, tables, settings.start(tables)
+
+    def __getstate__(self) -> tuple[Settings, dict[str, Origin]]:
+        return self._settings, self._tables
+
+    def __setstate__(self, state: tuple[Settings, dict[str, Origin]]) -> None:
+        self._start(*state)
 
     def sql(self, text: str, params: Params = None) -> Query:
         """Plans a query. A statement that changes something runs at once.
@@ -58,17 +68,52 @@ class Session:
         """
         if not isinstance(text, str):
             raise ArgumentError(f"the SQL text must be a str, not {type(text).__name__}")
-        return Query(self._native.sql(text, _params_table(params)))
+        values = _params_table(params)
+        native, pins, effect, table = self._native.sql(text, values, [])
+        # A view that is replaced does not depend on its old self just by being named.
+        replaced = table if effect == "creates" else None
+        mentioned = {
+            name: origin for name, origin in self._tables.items() if _mentions(text, name) > (name == replaced)
+        }
+        statement = Statement(self._settings, text, values, tuple(map(Pin._make, pins)), mentioned)
+        if effect == "creates":
+            self._name(table, dataclasses.replace(statement, creates=table))
+        elif effect == "inserts":
+            self._name(table, self._tables[table].at(iter([statement.pins[0].version])))
+        elif effect == "alters":
+            try:
+                self._name(table, Opaque(select_all(self._native, table)))
+            except QueryError:  # It has been dropped.
+                self._name(table, None)
+        elif effect == "configures":
+            self._settings = dataclasses.replace(
+                self._settings, statements=(*self._settings.statements, (text, values))
+            )
+        return Query(native, statement if effect == "reads" else None)
 
     def register(self, name: str, source: PathLike | Query | ArrowStream) -> None:
         """Names a dataset's path, a Query, or an Arrow, pandas or Polars table, in place of any table of that name."""
         if isinstance(source, Query):
-            query = source._native
+            query, origin = source._native, source._origin
         elif isinstance(source, str | os.PathLike):
-            query = self._native.read_dataset(path_text("source", source))
+            path = path_text("source", source)
+            query, pins, _, _ = self._native.read_dataset(path)
+            origin = Statement(self._settings, "FROM read_ferroload(?)", _params_table([path]), (Pin(*pins[0]),))
         else:
             query = self._native.read_table(arrow_stream(source))
+            origin = Table(query)
         self._native.register(name, query)
+        self._name(name, origin)
+
+    def _name(self, name: str, origin: Origin | None) -> None:
+        others = {known: table for known, table in self._tables.items() if known.lower() != name.lower()}
+        self._tables = others if origin is None else others | {name: origin}
+
+
+def _mentions(text: str, table: str) -> int:
+    """It may take a column or a string for the table, which costs only planning it again needlessly."""
+    written = re.escape(table.replace('"', '""'))
+    return len(re.findall(rf"(?<!\w){written}(?!\w)", text, re.IGNORECASE))
 
 
 @functools.cache
@@ -82,14 +127,18 @@ def sql(text: str, params: Params = None) -> Query:
 
 
 def native_query(source: Source) -> _native.Query:
+    return as_query(source)._native
+
+
+def as_query(source: Source) -> Query:
     """Whatever a loader or a writer was given, as a query."""
     if isinstance(source, str):
         if os.path.isdir(source):
             raise ArgumentError(f"text is taken for SQL; for the dataset in that folder, write \"FROM '{source}'\"")
         source = sql(source)
     if isinstance(source, Query):
-        return source._native
-    return _default_session()._native.read_stream(arrow_stream(source))
+        return source
+    return Query(_default_session()._native.read_stream(arrow_stream(source)))
 
 
 def _params_table(params: Params) -> pa.Table | None:

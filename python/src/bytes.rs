@@ -40,4 +40,14 @@ impl BlobList for BytesList {
         };
         self.contents.iter().map(lend).collect()
     }
+
+    fn bytes(&self) -> usize {
+        self.contents.iter().map(|(_, length)| length).sum()
+    }
+
+    fn retain(&mut self, kept: &[bool]) {
+        let (mut for_objects, mut for_contents) = (kept.iter(), kept.iter());
+        self.objects.retain(|_| for_objects.next() == Some(&true));
+        self.contents.retain(|_| for_contents.next() == Some(&true));
+    }
 }

@@ -16,11 +16,12 @@ pub struct Image {
     scale: (f64, f64),
     ratio: (f64, f64),
     interpolation: String,
+    like: Option<String>,
     return_box: bool,
 }
 
 impl Image {
-    pub fn for_column(self, name: String) -> ImageColumn {
+    pub fn into_column(self) -> ImageColumn {
         let options = ImageOptions {
             size: self.size.map(|(height, width)| Size { width, height }),
             crop: match self.crop.as_deref() {
@@ -32,6 +33,7 @@ impl Image {
             mode: match self.mode.as_str() {
                 "L" => Mode::Gray,
                 "RGBA" => Mode::Rgba,
+                "index" => Mode::Index,
                 _ => Mode::Rgb,
             },
             layout: if self.layout == "hwc" { Layout::ChannelsLast } else { Layout::ChannelsFirst },
@@ -42,6 +44,6 @@ impl Image {
             },
             normalize: self.mean.zip(self.std).map(|(mean, std)| Normalize { mean, std }),
         };
-        ImageColumn { name, options, return_box: self.return_box }
+        ImageColumn { options, like: self.like, return_box: self.return_box }
     }
 }

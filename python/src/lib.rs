@@ -6,12 +6,15 @@ mod bytes;
 mod capsules;
 mod dataset;
 mod errors;
+mod feed;
 mod image;
 mod importing;
 mod loader;
+mod options;
 mod progress;
 mod query;
 mod session;
+mod values;
 mod writing;
 
 use pyo3::prelude::*;
@@ -37,12 +40,14 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(writing::write, module)?)?;
     module.add_class::<dataset::Head>()?;
     module.add_class::<writing::Writer>()?;
+    module.add_function(wrap_pyfunction!(loader::count_cores, module)?)?;
+    module.add_function(wrap_pyfunction!(loader::count_steps, module)?)?;
     module.add_class::<arrow_stream::Stream>()?;
     module.add_class::<capsules::DataFusionFunction>()?;
     module.add_class::<capsules::DataFusionParts>()?;
     module.add_class::<capsules::DataFusionTable>()?;
     module.add_class::<loader::Epoch>()?;
-    module.add_class::<loader::Loader>()?;
+    module.add_class::<feed::Feed>()?;
     module.add_class::<query::Batches>()?;
     module.add_class::<query::Query>()?;
     module.add_class::<session::Session>()

@@ -1,89 +1,87 @@
-use std::sync::Arc;
+//! One epoch of a loader, as a Python iterator.
+
 use std::task::Poll;
 use std::time::Duration;
 
-use ferrosql_loader::{self as loader, LoaderOptions, Source};
-use ferrosql_provider::RowPlan;
-use parking_lot::Mutex;
+use ferrosql_dataset::Error;
+use ferrosql_loader::{self as loader, Delivery, EpochOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::batch::BatchConverter;
-use crate::errors::detached;
-use crate::image::Image;
-use crate::query::Query;
+use crate::errors::exception;
+use crate::feed::Feed;
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Rows, start, batch size, ranks and `drop_last`.
+type Schedule = (u64, u64, u64, u64, bool);
+
+fn schedule((rows, start, batch_size, ranks, drop_last): Schedule) -> loader::Schedule {
+    loader::Schedule { rows, start, batch_size: batch_size.max(1), ranks: ranks.max(1), drop_last }
+}
+
+#[pyfunction]
+pub fn count_steps(of: Schedule) -> u64 {
+    schedule(of).steps()
+}
+
+#[pyfunction]
+pub fn count_cores() -> usize {
+    ferrosql_dataset::runtime::cores()
+}
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options {
-    batch_size: usize,
-    shuffle: bool,
     seed: u64,
-    drop_last: bool,
-    threads: Option<usize>,
-    images: Vec<(String, Image)>,
-    order_may_vary: bool,
+    number: u64,
+    shuffle: bool,
+    schedule: Schedule,
+    rank: u64,
+    first_step: u64,
+    stride: usize,
+    threads: usize,
 }
 
-#[pyclass(frozen, module = "ferrosql._native")]
-pub struct Loader(Arc<loader::Loader>);
-
-#[pymethods]
-impl Loader {
-    #[new]
-    fn new(py: Python<'_>, query: &Query, options: Options) -> PyResult<Self> {
-        let Options { batch_size, shuffle, seed, drop_last, threads, images, order_may_vary } = options;
-        let images = images.into_iter().map(|(name, image)| image.for_column(name)).collect();
-        let options = LoaderOptions {
-            batch_size,
-            shuffle,
-            seed,
-            drop_last,
-            threads,
-            images,
-            allocate_blobs: crate::bytes::allocate,
-        };
-        detached(py, || {
-            let RowPlan { rows, is_ordered, finish, schema, cells, blobs } = query.0.row_plan()?;
-            Ok(Self(Arc::new(loader::Loader::new(
-                rows,
-                Source { is_ordered: is_ordered && !order_may_vary, finish, schema, cells, blobs },
-                options,
-            )?)))
-        })
-    }
-
-    fn __len__(&self) -> usize {
-        self.0.batches() as usize
-    }
-
-    /// `convert` turns each NumPy array into the framework's tensor.
-    fn epoch(&self, py: Python<'_>, number: u64, convert: Option<Py<PyAny>>) -> PyResult<Epoch> {
-        let batches = Mutex::new(detached(py, || loader::Epoch::start(&self.0, number))?);
-        Ok(Epoch { batches, converter: BatchConverter { convert } })
-    }
-}
+/// The batch unless it has no rows, its rows, whether they are repeats, the skipped rows, its step and the next position.
+type Step<'py> = (Option<Bound<'py, PyDict>>, usize, bool, Vec<(u64, String)>, u64, u64);
 
 #[pyclass(frozen, module = "ferrosql._native")]
 pub struct Epoch {
-    batches: Mutex<loader::Epoch>,
+    batches: loader::Epoch,
     converter: BatchConverter,
 }
 
 #[pymethods]
 impl Epoch {
+    #[new]
+    fn new(py: Python<'_>, feed: &Feed, options: Options, convert: Option<Py<PyAny>>) -> PyResult<Self> {
+        let Options { seed, number, shuffle, rank, first_step, stride, threads, .. } = options;
+        let (schedule, allocate_blobs) = (schedule(options.schedule), crate::bytes::allocate);
+        let options =
+            EpochOptions { seed, number, shuffle, schedule, rank, first_step, stride, threads, allocate_blobs };
+        let batches =
+            Error::catching(|| loader::Epoch::start(&feed.feed, options)).map_err(|error| exception(py, &error))?;
+        Ok(Self { batches, converter: BatchConverter { convert } })
+    }
+
     fn __iter__(this: Py<Self>) -> Py<Self> {
         this
     }
 
-    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
-        loop {
-            match detached(py, || Ok(self.batches.lock().poll(SIGNAL_INTERVAL)?))? {
-                Poll::Ready(batch) => return batch.map(|batch| self.converter.batch(py, batch)).transpose(),
-                Poll::Pending => py.check_signals()?,
+    /// Lets go of the GIL only to wait, because taking it back from a busy thread costs milliseconds.
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Step<'py>>> {
+        let Delivery { batch, rows, is_repeat, skipped, step, position } = loop {
+            py.check_signals()?;
+            match Error::catching(|| Ok(self.batches.poll()?)).map_err(|error| exception(py, &error))? {
+                Poll::Ready(Some(delivery)) => break delivery,
+                Poll::Ready(None) => return Ok(None),
+                Poll::Pending => py.detach(|| self.batches.wait(SIGNAL_INTERVAL)),
             }
-        }
+        };
+        let batch = (rows > 0).then(|| self.converter.batch(py, batch)).transpose()?;
+        let skipped = skipped.into_iter().map(|skipped| (skipped.row, skipped.error.to_string())).collect();
+        Ok(Some((batch, rows, is_repeat, skipped, step, position)))
     }
 }

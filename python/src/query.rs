@@ -29,6 +29,18 @@ impl Query {
         detached(py, || self.0.count())
     }
 
+    fn split(
+        &self,
+        py: Python<'_>,
+        test: f64,
+        stratify: Option<String>,
+        group: Option<String>,
+        seed: u64,
+    ) -> PyResult<(Self, Self)> {
+        let (train, test) = detached(py, || self.0.split(&provider::SplitOptions { test, stratify, group, seed }))?;
+        Ok((Self(train), Self(test)))
+    }
+
     /// Runs to the end first, so that an error keeps its class.
     fn collect(&self, py: Python<'_>) -> PyResult<Stream> {
         detached(py, || {

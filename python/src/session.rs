@@ -1,7 +1,7 @@
 use arrow::array::{RecordBatch, RecordBatchReader};
 use datafusion::common::ScalarValue;
 use ferrosql_dataset::Result;
-use ferrosql_provider::{self as provider, Params, SessionOptions, from_engine};
+use ferrosql_provider::{self as provider, Effect, Params, Pin, SessionOptions, from_engine};
 use pyo3::prelude::*;
 
 use crate::arrow_stream;
@@ -23,6 +23,27 @@ fn params_of(table: impl RecordBatchReader) -> Result<Params> {
     Ok(params)
 }
 
+type PinParts = (String, String, u64, String);
+/// The result, where its datasets were found, its effect, and the table that the effect is on.
+type Planned = (Query, Vec<PinParts>, &'static str, String);
+
+fn parts(provider::Planned { query, pins, effect }: provider::Planned) -> Planned {
+    let (effect, table) = match effect {
+        Effect::Reads => ("reads", String::new()),
+        Effect::Creates(table) => ("creates", table),
+        Effect::Inserts(table) => ("inserts", table),
+        Effect::Alters(table) => ("alters", table),
+        Effect::Configures => ("configures", String::new()),
+        Effect::Other => ("other", String::new()),
+    };
+    (
+        Query(query),
+        pins.into_iter().map(|pin| (pin.request, pin.root, pin.version, pin.short_name)).collect(),
+        effect,
+        table,
+    )
+}
+
 #[pymethods]
 impl Session {
     #[new]
@@ -36,13 +57,22 @@ impl Session {
         detached(py, || provider::Session::new(options)).map(Self)
     }
 
-    fn sql(&self, py: Python<'_>, text: &str, params: Option<&Bound<'_, PyAny>>) -> PyResult<Query> {
+    fn sql(
+        &self,
+        py: Python<'_>,
+        text: &str,
+        params: Option<&Bound<'_, PyAny>>,
+        pins: Vec<PinParts>,
+    ) -> PyResult<Planned> {
         let params = params.map(arrow_stream::import).transpose()?;
-        detached(py, || self.0.sql(text, params.map(params_of).transpose()?.unwrap_or_default())).map(Query)
+        let pins =
+            pins.into_iter().map(|(request, root, version, short_name)| Pin { request, root, version, short_name });
+        detached(py, || self.0.plan(text, params.map(params_of).transpose()?.unwrap_or_default(), pins.collect()))
+            .map(parts)
     }
 
-    fn read_dataset(&self, py: Python<'_>, path: &str) -> PyResult<Query> {
-        detached(py, || self.0.read_dataset(path)).map(Query)
+    fn read_dataset(&self, py: Python<'_>, path: &str) -> PyResult<Planned> {
+        detached(py, || self.0.read_dataset(path)).map(parts)
     }
 
     fn read_table(&self, py: Python<'_>, source: &Bound<'_, PyAny>) -> PyResult<Query> {

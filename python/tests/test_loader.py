@@ -161,12 +161,6 @@ def test_inside_a_data_loader(data):
     assert [batch["sample_id"].tolist() for batch in wrapped] == [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9]]
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_workers_are_refused_because_they_would_repeat_rows(data):
-    with pytest.raises(fs.Error, match="workers"):
-        list(DataLoader(fs.Loader(ALL), batch_size=None, num_workers=2, timeout=60))
-
-
 @pytest.mark.parametrize(
     ("text", "decoded", "named"),
     [

@@ -72,6 +72,13 @@ def test_an_epoch_cut_short_still_counts():
     assert epoch(cut) == epoch(whole)
 
 
+def test_an_iterator_that_is_dropped_unused_costs_no_epoch():
+    whole, probed = loader(), loader()
+    iter(probed)
+    earlier, later = iter(probed), iter(probed)
+    assert [epoch(later), epoch(earlier)][::-1] == [epoch(whole), epoch(whole)]
+
+
 def test_drop_last_drops_other_rows_each_epoch():
     shuffled = loader(drop_last=True)
     first, second = set(epoch(shuffled)), set(epoch(shuffled))

@@ -74,6 +74,26 @@ def test_ctrl_c_stops_a_query_that_would_run_for_hours(call):
         fs.sql("SELECT * FROM read_ferroload('copy')").count()
 
 
+@pytest.mark.parametrize("transform", ["None", "dict"])
+def test_ctrl_c_stops_the_wait_for_a_batch_and_loses_none(transform):
+    write("large", [{"image": encode(photo(1000, 1000))}] * 40)
+    script = f"""
+        import signal
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        text = "SELECT image FROM 'large', range(20)"
+        decode = dict(image=fs.Image(8, interpolation="nearest"))
+        loader = fs.Loader(text, 800, decode=decode, transform={transform}, output="numpy")
+        batches = iter(loader)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            next(batches)
+        except KeyboardInterrupt:
+            print(loader.state_dict()["position"], [len(batch["image"]) for batch in batches])
+    """
+    assert run(script) == "0 [800]"
+
+
 @pytest.mark.parametrize(
     "script",
     [
@@ -81,8 +101,9 @@ def test_ctrl_c_stops_a_query_that_would_run_for_hours(call):
         f"batches = iter({LOADER.replace('numpy', 'torch')}); kept = next(batches)",
         "batches = iter(fs.Loader(\"FROM 'data'\", output='numpy')); kept = next(batches)",
         "batches = fs.sql(\"SELECT a.image FROM 'data' a, 'data' b\").to_batches(); kept = next(batches)",
+        f"batches = iter({LOADER.replace('output', 'transform=dict, output')}); kept = next(batches)",
     ],
-    ids=["numpy loader", "torch loader", "bytes loader", "query"],
+    ids=["numpy loader", "torch loader", "bytes loader", "query", "transform"],
 )
 def test_exit_is_silent_with_work_in_flight(script):
     assert run(script) == ""
@@ -96,6 +117,7 @@ def test_abandoned_loaders_leave_no_threads_or_files_behind():
         def abandon(count):
             for _ in range(count):
                 next(iter({LOADER}))
+                next(iter(fs.Loader("FROM 'data'", transform=dict, output="numpy")))
             gc.collect()
 
         def in_use():

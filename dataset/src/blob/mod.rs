@@ -6,14 +6,17 @@
 mod cell;
 mod listed;
 mod member;
+mod part;
 mod place;
 mod reader;
 mod reference;
 mod remote;
+mod travel;
 
 pub use cell::{Cell, Member, cell_of_file, cells_of_bytes, members_of, slices_by_bytes};
 pub use listed::ListedTar;
 pub(crate) use member::{BLOCK, NAME_BYTES, member_is_at, name_hash};
+pub use part::OpenMember;
 pub(crate) use place::{CellsBuilder, Place, PlaceSink, shard_name};
 pub use reader::{BlobReader, Scratch};
 pub(crate) use reference::ReferencesBuilder;

@@ -36,10 +36,10 @@ impl Default for BlobReader {
 
 /// Room for one blob and its header, reused from read to read.
 #[derive(Default)]
-pub struct Scratch(Vec<u8>);
+pub struct Scratch(pub(super) Vec<u8>);
 
 impl Scratch {
-    fn sized(&mut self, length: usize) -> &mut [u8] {
+    pub(super) fn sized(&mut self, length: usize) -> &mut [u8] {
         if self.0.len() < length {
             self.0 = vec![0; length];
         }

@@ -21,7 +21,7 @@ pub(super) fn image_tensor(row: Row<'_>, tools: &mut Tools) -> Result<ArrayRef, 
     loop {
         let options = ImageOptions { size: Some(size), layout: Layout::ChannelsLast, ..ImageOptions::default() };
         let picture = tools.images.decode(image, &options, Random::new(0))?;
-        let right = fit(Size { width: picture.region.width as u32, height: picture.region.height as u32 }, max_side);
+        let right = fit(picture.frame.image, max_side);
         if std::mem::replace(&mut size, right) != right {
             continue;
         }

@@ -8,6 +8,15 @@ use super::{MAX_PIXELS, Size};
 use crate::{DecodeError, Result};
 
 pub(super) fn decode(bytes: &[u8], raster: &mut Raster) -> Result<Orientation> {
+    decode_as(bytes, raster, |_, color| color)
+}
+
+/// `pick` makes a pixel of its place in the palette and its colour.
+pub(super) fn decode_as<const CHANNELS: usize>(
+    bytes: &[u8],
+    raster: &mut Raster,
+    pick: impl Fn(u8, [u8; 4]) -> [u8; CHANNELS],
+) -> Result<Orientation> {
     let mut options = DecodeOptions::new();
     options.set_color_output(ColorOutput::Indexed);
     options.set_memory_limit(MemoryLimit::Bytes(MAX_PIXELS.try_into().expect("the limit is not zero")));
@@ -23,9 +32,9 @@ pub(super) fn decode(bytes: &[u8], raster: &mut Raster) -> Result<Orientation> {
     let palette = frame.palette.as_ref().unwrap_or(&global_palette).as_chunks().0;
     let color = |index: u8| {
         let [red, green, blue] = palette.get(usize::from(index)).copied().unwrap_or_default();
-        [red, green, blue, if Some(index) == frame.transparent { 0 } else { 255 }]
+        pick(index, [red, green, blue, if Some(index) == frame.transparent { 0 } else { 255 }])
     };
-    let pixels = raster.reshape(size, 4).as_chunks_mut().0;
+    let pixels = raster.reshape(size, CHANNELS).as_chunks_mut().0;
     pixels.fill(color(frame.transparent.unwrap_or(0)));
     for (y, indices) in (top..).zip(frame.buffer.chunks_exact(width.max(1) as usize)) {
         let row = &mut pixels[(y * size.width + left) as usize..];

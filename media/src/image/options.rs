@@ -30,6 +30,8 @@ pub enum Mode {
     #[default]
     Rgb,
     Rgba,
+    /// A mask's class numbers, as int64 with no channel axis. It goes with `Filter::Nearest`.
+    Index,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,7 +59,7 @@ pub struct Normalize {
 impl Mode {
     pub fn channels(self) -> usize {
         match self {
-            Self::Gray => 1,
+            Self::Gray | Self::Index => 1,
             Self::Rgb => 3,
             Self::Rgba => 4,
         }
@@ -65,17 +67,23 @@ impl Mode {
 }
 
 impl ImageOptions {
-    pub fn shape(&self, size: Size) -> [usize; 3] {
+    pub fn shape(&self, size: Size) -> Vec<usize> {
         let (channels, height, width) = (self.mode.channels(), size.height as usize, size.width as usize);
         match self.layout {
-            Layout::ChannelsFirst => [channels, height, width],
-            Layout::ChannelsLast => [height, width, channels],
+            _ if self.mode == Mode::Index => vec![height, width],
+            Layout::ChannelsFirst => vec![channels, height, width],
+            Layout::ChannelsLast => vec![height, width, channels],
         }
     }
 
     /// The size of one output tensor.
     pub fn bytes(&self, size: Size) -> usize {
-        size.pixels() * self.mode.channels() * if self.normalize.is_some() { size_of::<f32>() } else { 1 }
+        let element = match (self.mode, &self.normalize) {
+            (Mode::Index, _) => size_of::<i64>(),
+            (_, Some(_)) => size_of::<f32>(),
+            (_, None) => 1,
+        };
+        size.pixels() * self.mode.channels() * element
     }
 
     /// How many output pixels beyond the region the filter reads. A centre crop is taken after resizing, so the filter

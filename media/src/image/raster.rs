@@ -11,7 +11,19 @@ pub(super) struct Raster {
     buffer: Vec<u8>,
 }
 
+/// The same, borrowed.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub size: Size,
+    pub channels: usize,
+    pub pixels: &'a [u8],
+}
+
 impl Raster {
+    pub fn view(&self) -> View<'_> {
+        View { size: self.size, channels: self.channels, pixels: self.pixels() }
+    }
+
     /// Takes a new shape, and lends the pixels for the caller to fill. They hold old content until then.
     pub fn reshape(&mut self, size: Size, channels: usize) -> &mut [u8] {
         let length = size.pixels() * channels;

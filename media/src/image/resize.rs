@@ -2,12 +2,12 @@ use fast_image_resize::images::{TypedCroppedImage, TypedImage, TypedImageRef};
 use fast_image_resize::pixels::{U8, U8x3, U8x4};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 
-use super::raster::Raster;
+use super::raster::{Raster, View};
 use super::{Filter, ImageOptions, Region, Size};
 
 pub(super) fn resize(
     resizer: &mut Resizer,
-    source: &Raster,
+    source: View<'_>,
     region: Region,
     output: Size,
     options: &ImageOptions,
@@ -23,7 +23,7 @@ pub(super) fn resize(
 
 fn resize_as<P: PixelTrait>(
     resizer: &mut Resizer,
-    source: &Raster,
+    source: View<'_>,
     region: Region,
     output: Size,
     options: &ImageOptions,
@@ -32,7 +32,7 @@ fn resize_as<P: PixelTrait>(
     const SIZED: &str = "a raster's buffer and its support fit its size";
     let (columns, rows) = region.support(source.size, output, options.reach());
     let (width, height) = (columns.end - columns.start, rows.end - rows.start);
-    let whole = TypedImageRef::<P>::from_buffer(source.size.width, source.size.height, source.pixels()).expect(SIZED);
+    let whole = TypedImageRef::<P>::from_buffer(source.size.width, source.size.height, source.pixels).expect(SIZED);
     let view = TypedCroppedImage::new(whole, columns.start, rows.start, width, height).expect(SIZED);
     let mut target = TypedImage::<P>::from_buffer(output.width, output.height, target).expect(SIZED);
 

@@ -2,7 +2,7 @@
 
 use super::geometry::Turn;
 use super::raster::Raster;
-use super::{ImageOptions, Layout, Normalize, Region, Size};
+use super::{Frame, ImageOptions, Layout, Mode, Normalize, Size};
 
 /// A decoded image, ready to be stored.
 pub struct Picture<'a> {
@@ -11,9 +11,7 @@ pub struct Picture<'a> {
     pub(super) turn: Turn,
     pub(super) options: &'a ImageOptions,
     pub(super) scratch: &'a mut Vec<u8>,
-    /// The part of the upright image that it shows.
-    pub region: Region,
-    pub flipped: bool,
+    pub frame: Frame,
 }
 
 impl Picture<'_> {
@@ -24,6 +22,13 @@ impl Picture<'_> {
     /// Fills all of `tensor`, which has [`ImageOptions::bytes`] bytes and is aligned for its element type.
     pub fn store(self, tensor: &mut [u8]) {
         assert_eq!(tensor.len(), self.options.bytes(self.size()));
+        if self.options.mode == Mode::Index {
+            let rows = Rows { raster: self.raster, turn: self.turn, layout: Layout::ChannelsLast };
+            return match self.raster.channels {
+                1 => rows.store(tensor, |[number]| i64::from(number).to_ne_bytes()),
+                _ => rows.store(tensor, |number| i64::from(u32::from_le_bytes(number)).to_ne_bytes()),
+            };
+        }
         let Some(normalize) = &self.options.normalize else {
             return vectorised(
                 #[inline(always)]

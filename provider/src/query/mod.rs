@@ -2,7 +2,9 @@
 
 mod batches;
 mod head;
+mod repeatable;
 mod rows;
+mod split;
 mod stream;
 
 use std::sync::Arc;
@@ -21,6 +23,7 @@ use ferrosql_dataset::{Access, Error, Result};
 pub(crate) use self::batches::interruptibly;
 pub use self::batches::{Batches, Interrupt};
 pub use self::rows::RowPlan;
+pub use self::split::SplitOptions;
 pub(crate) use self::stream::stream_table;
 use crate::from_engine;
 

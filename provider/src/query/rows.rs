@@ -2,27 +2,40 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::Projector;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_plan::projection::ProjectionExec;
 use ferrosql_dataset::{BlobReader, Result};
 
+use super::repeatable::keeps_order;
 use super::{Batches, Query};
 use crate::fetch::{BlobFetchExec, Fetcher};
 use crate::from_engine;
 use crate::portions::PortionExec;
 
 type Finish = Box<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
+type Peek = Box<dyn Fn(&RecordBatch, usize) -> Result<Option<ArrayRef>> + Send + Sync>;
+type Expr = Arc<dyn PhysicalExpr>;
 
 pub struct RowPlan {
     /// Small columns and blob cells.
     pub rows: Batches,
+    /// Columns of `rows` that hold cells.
+    pub listed_cells: Vec<usize>,
+    /// Whether they are the same rows on every run.
+    pub is_repeatable: bool,
     /// Whether they come in the same order on every run.
     pub is_ordered: bool,
     /// The row-wise expressions on blobs, if there are any, which turn some of `rows` into rows of `schema`.
     pub finish: Option<Finish>,
+    /// One column of what `finish` gives, if that can be had without reading a blob.
+    pub peek: Peek,
     pub schema: SchemaRef,
     /// The columns of `schema` that are still cells, and the reader that fetches them.
     pub cells: Vec<usize>,
@@ -35,9 +48,10 @@ enum Step {
 }
 
 impl Query {
-    pub fn row_plan(&self) -> Result<RowPlan> {
+    /// `seed` is that of the query's own `random()`.
+    pub fn row_plan(&self, seed: u64) -> Result<RowPlan> {
         let query = self.with_references_read()?;
-        let root = query.physical()?;
+        let (root, is_repeatable) = query.repeatable_plan(seed)?;
         // From the top down to the lowest fetch that has only projections and fetches above it.
         let (mut steps, mut kept_steps, mut rows, mut node) = (Vec::new(), 0, &root, &root);
         loop {
@@ -54,13 +68,21 @@ impl Query {
         }
         steps.truncate(kept_steps);
         steps.reverse();
-        let Fetcher { columns: cells, blobs } = match steps.pop_if(|step| matches!(step, Step::Fetch(_))) {
-            Some(Step::Fetch(last)) => last,
+        // All of a plan's fetches share one reader.
+        let Fetcher { columns: listed_cells, blobs } = match steps.first() {
+            Some(Step::Fetch(first)) => first.clone(),
             _ => Fetcher { columns: Vec::new(), blobs: Arc::default() },
+        };
+        let cells = match steps.pop_if(|step| matches!(step, Step::Fetch(_))) {
+            Some(Step::Fetch(last)) => last.columns,
+            _ => Vec::new(),
         };
         Ok(RowPlan {
             rows: Batches::start(Arc::clone(rows), self.state.task_ctx(), self.interrupt)?,
+            listed_cells,
+            is_repeatable,
             is_ordered: has_fixed_order(&query.optimized),
+            peek: peek(&rows.schema(), &steps),
             finish: (!steps.is_empty()).then(|| finish(steps)),
             schema: root.schema(),
             cells,
@@ -77,14 +99,34 @@ fn finish(steps: Vec<Step>) -> Finish {
     Box::new(move |batch| steps.iter().try_fold(batch, run).map_err(from_engine))
 }
 
+fn peek(listed: &SchemaRef, steps: &[Step]) -> Peek {
+    let column = |at| Some(Arc::new(Column::new(listed.field(at).name(), at)) as Expr);
+    let mut exprs: Vec<Option<Expr>> = (0..listed.fields().len()).map(column).collect();
+    for step in steps {
+        match step {
+            Step::Fetch(fetcher) => fetcher.columns.iter().for_each(|&column| exprs[column] = None),
+            Step::Project(projector) => {
+                exprs = projector.projection().iter().map(|item| substituted(&item.expr, &exprs)).collect();
+            }
+        }
+    }
+    Box::new(move |rows, column| {
+        let values = exprs[column].as_ref().map(|expr| expr.evaluate(rows)?.into_array(rows.num_rows()));
+        values.transpose().map_err(from_engine)
+    })
+}
+
+/// `expr` with its columns replaced by `inputs`, unless it needs one that is missing.
+fn substituted(expr: &Expr, inputs: &[Option<Expr>]) -> Option<Expr> {
+    let replace = |expr: Expr| {
+        let input = expr.downcast_ref::<Column>().and_then(|column| inputs[column.index()].clone());
+        Ok(input.map_or(Transformed::no(expr), Transformed::yes))
+    };
+    let is_possible = collect_columns(expr).iter().all(|column| inputs[column.index()].is_some());
+    Some(Arc::clone(expr).transform_up(replace).ok().filter(|_| is_possible)?.data)
+}
+
 /// Whether the rows come in a stated order, or in that of the tables.
 fn has_fixed_order(plan: &LogicalPlan) -> bool {
-    use LogicalPlan::*;
-    match plan {
-        Sort(_) | TableScan(_) | Values(_) | EmptyRelation(_) => true,
-        Projection(_) | Filter(_) | SubqueryAlias(_) | Limit(_) | Unnest(_) | Union(_) => {
-            plan.inputs().into_iter().all(has_fixed_order)
-        }
-        _ => false,
-    }
+    matches!(plan, LogicalPlan::Sort(_)) || (keeps_order(plan) && plan.inputs().into_iter().all(has_fixed_order))
 }

@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 pub(crate) use self::request::{Opened, Request};
 use crate::Params;
 use crate::error::to_engine;
+use crate::session::Pins;
 
 #[derive(Debug)]
 pub(crate) struct Relations {
@@ -26,27 +27,27 @@ pub(crate) struct Relations {
     params: Params,
     /// Within one statement, each mention of a table gets the same version of it.
     opened: Option<Mutex<HashMap<Request, Opened>>>,
+    pins: Arc<Pins>,
 }
 
 impl Relations {
     pub fn new(access: Access) -> Self {
-        Self { access, params: Params::default(), opened: None }
+        Self { access, params: Params::default(), opened: None, pins: Arc::default() }
     }
 
-    pub fn for_statement(access: Access, params: Params) -> Self {
-        Self { access, params, opened: Some(Mutex::default()) }
+    pub fn for_statement(access: Access, params: Params, pins: Arc<Pins>) -> Self {
+        Self { access, params, opened: Some(Mutex::default()), pins }
     }
 
     /// `None` if the relation is not one of ours.
     pub fn open(&self, relation: &TableFactor) -> Result<Option<Opened>> {
         let Some(request) = Request::of_relation(relation, &self.params).map_err(to_engine)? else { return Ok(None) };
-        if let Some(known) = self.opened.as_ref().and_then(|opened| opened.lock().get(&request).cloned()) {
-            return Ok(Some(known));
+        let Some(opened) = &self.opened else { return request.open(&self.access).map(Some).map_err(to_engine) };
+        if let Some(known) = opened.lock().get(&request) {
+            return Ok(Some(known.clone()));
         }
-        let table = request.open(&self.access).map_err(to_engine)?;
-        if let Some(opened) = &self.opened {
-            opened.lock().insert(request, table.clone());
-        }
+        let table = self.pins.open(&request, &self.access).map_err(to_engine)?;
+        opened.lock().insert(request, table.clone());
         Ok(Some(table))
     }
 }

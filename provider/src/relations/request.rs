@@ -23,6 +23,8 @@ pub(crate) struct Opened {
     pub identity: String,
     /// What qualifies its columns where the query gives no alias.
     pub short_name: String,
+    /// The dataset's folder and version.
+    pub found_at: (String, u64),
 }
 
 fn argument_of_sql(expr: &Expr, params: &Params) -> Option<Argument> {
@@ -96,6 +98,14 @@ impl Request {
         Ok(if let Relation::Table(table) = self.0.open(access)?.relation { Some(table) } else { None })
     }
 
+    pub fn identity(&self) -> String {
+        self.0.identity()
+    }
+
+    pub fn pinned_to(&self, root: &str, version: u64) -> Self {
+        Self(self.0.pinned_to(root, version))
+    }
+
     pub fn open(&self, access: &Access) -> Result<Opened> {
         let answer = self.0.open(access)?;
         let provider: Arc<dyn TableProvider> = match answer.relation {
@@ -104,6 +114,7 @@ impl Request {
                 Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]]).map_err(from_engine)?)
             }
         };
-        Ok(Opened { provider, identity: answer.pinned.identity(), short_name: answer.short_name })
+        let found_at = answer.pinned.pin().map(|(root, version)| (root.to_owned(), version)).expect("it is pinned");
+        Ok(Opened { provider, identity: answer.pinned.identity(), short_name: answer.short_name, found_at })
     }
 }

@@ -1,8 +1,10 @@
 //! Our own DataFusion context: DuckDB's habits, and results in a stable order.
 
 mod dialect;
+mod effect;
 mod names;
 mod partitions;
+mod pins;
 mod statement;
 mod syntax;
 mod ties;
@@ -25,6 +27,9 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use ferrosql_dataset::{Access, Result, runtime};
 use parking_lot::Mutex;
 
+pub use self::effect::Effect;
+pub use self::pins::Pin;
+pub(crate) use self::pins::Pins;
 use crate::query::{Interrupt, interruptibly, stream_table};
 use crate::relations::Request;
 use crate::{Query, export, from_engine};
@@ -40,6 +45,13 @@ pub struct SessionOptions {
     pub memory_limit: Option<usize>,
     pub allow_roots: Vec<String>,
     pub interrupt: Interrupt,
+}
+
+/// A statement's result, with what it takes to plan the statement again.
+pub struct Planned {
+    pub query: Query,
+    pub pins: Vec<Pin>,
+    pub effect: Effect,
 }
 
 pub struct Session {
@@ -78,11 +90,28 @@ impl Session {
 
     /// Plans a query, which runs when its rows are asked for. A statement that changes something runs at once.
     pub fn sql(&self, text: &str, params: Params) -> Result<Query> {
-        let planned = statement::plan(self.context.state(), self.access.clone(), text, params);
-        let plan = match interruptibly(self.interrupt, planned)? {
-            (plan, Some(destination)) => return destination.write(&self.query(plan)?, self),
-            (plan, None) => plan,
-        };
+        Ok(self.plan(text, params, Vec::new())?.query)
+    }
+
+    /// As [`Self::sql`], on the folders and versions that `pins` gives for the datasets that it knows.
+    pub fn plan(&self, text: &str, params: Params, pins: Vec<Pin>) -> Result<Planned> {
+        let pins = Arc::new(Pins::new(pins));
+        let planned = statement::plan(self.context.state(), self.access.clone(), text, params, Arc::clone(&pins));
+        let (mut plan, destination) = interruptibly(self.interrupt, planned)?;
+        if let Some(destination) = destination {
+            let (effect, pins) = (destination.table_name().map_or(Effect::Other, Effect::Inserts), Pins::default());
+            return Ok(Planned {
+                query: destination.write(&self.query(plan)?, self, &pins)?,
+                pins: pins.found(),
+                effect,
+            });
+        }
+        pins.cover_external_table(&mut plan, &self.access)?;
+        let effect = Effect::of(&plan, |name| self.context.table_exist(TableReference::bare(name)).unwrap_or(false));
+        Ok(Planned { query: self.start(plan)?, pins: pins.found(), effect })
+    }
+
+    fn start(&self, plan: LogicalPlan) -> Result<Query> {
         match plan {
             LogicalPlan::Ddl(_) | LogicalPlan::Statement(_) => self
                 .query(interruptibly(self.interrupt, self.context.execute_logical_plan(plan))?.into_unoptimized_plan()),
@@ -111,12 +140,18 @@ impl Session {
         self.query(scan.map_err(from_engine)?)
     }
 
-    pub fn read_dataset(&self, path: &str) -> Result<Query> {
-        self.read_request(&Request::of_path(path))
+    /// The same as `FROM read_ferroload(path)`.
+    pub fn read_dataset(&self, path: &str) -> Result<Planned> {
+        let pins = Pins::default();
+        Ok(Planned {
+            query: self.read_request(&Request::of_path(path), &pins)?,
+            pins: pins.found(),
+            effect: Effect::Reads,
+        })
     }
 
-    pub(crate) fn read_request(&self, request: &Request) -> Result<Query> {
-        self.read_table("dataset", request.open(&self.access)?.provider)
+    pub(crate) fn read_request(&self, request: &Request, pins: &Pins) -> Result<Query> {
+        self.read_table("dataset", pins.open(request, &self.access)?.provider)
     }
 
     pub fn read_batches(&self, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Query> {

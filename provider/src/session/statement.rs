@@ -16,9 +16,9 @@ use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use ferrosql_dataset::Access;
 
-use super::Params;
 use super::names::{Spellings, restore_aliases};
 use super::syntax::{Repairs, check_depth};
+use super::{Params, Pins};
 use crate::relations::Relations;
 use crate::write::Destination;
 
@@ -28,6 +28,7 @@ pub(super) async fn plan(
     access: Access,
     text: &str,
     params: Params,
+    pins: Arc<Pins>,
 ) -> Result<(LogicalPlan, Option<Destination>)> {
     let mut tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location().map_err(ParserError::from)?;
     check_depth(&tokens)?;
@@ -35,7 +36,7 @@ pub(super) async fn plan(
     expand_describe(&mut tokens);
     let mut as_written = parse(tokens.clone())?;
 
-    let relations = Arc::new(Relations::for_statement(access.clone(), params.clone()));
+    let relations = Arc::new(Relations::for_statement(access.clone(), params.clone(), pins));
     let mut spellings = Spellings::default();
     // A table whose name is in another case is found below, once that has been respelled.
     Destination::take_from(&mut as_written, &state, &access).await?;

@@ -19,6 +19,7 @@ use super::copy::{FORMAT_NAME, NO_PARTITIONS};
 use super::count_batch;
 use crate::error::to_engine;
 use crate::relations::Request;
+use crate::session::Pins;
 use crate::{FerroloadTable, Query, Session};
 
 pub(crate) struct Destination {
@@ -146,11 +147,15 @@ impl Destination {
         LogicalPlanBuilder::from(plan).project(exprs)?.build()
     }
 
+    pub fn table_name(&self) -> Option<String> {
+        self.table.as_ref().map(|(name, _)| name.clone())
+    }
+
     /// Gives the number of rows, as a query. The table that was inserted into moves on to the new version.
-    pub fn write(self, query: &Query, session: &Session) -> ferrosql_dataset::Result<Query> {
+    pub fn write(self, query: &Query, session: &Session, pins: &Pins) -> ferrosql_dataset::Result<Query> {
         let count = count_batch(query.write(&self.path, self.options)?.rows);
         if let Some((name, request)) = self.table {
-            session.register(&name, &session.read_request(&request)?)?;
+            session.register(&name, &session.read_request(&request, pins)?)?;
         }
         session.read_batches(count.schema(), vec![count])
     }

@@ -15,6 +15,8 @@ import pytest
 # Only turns a hang into a failure; nothing should come near it.
 PATIENCE_SECONDS = 120
 
+OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "JAX_PLATFORMS": "cpu"}
+
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 

@@ -7,7 +7,7 @@ use arrow::compute::take;
 use arrow::datatypes::DataType;
 use ferrosql_dataset::Result;
 
-pub(crate) fn compacted(batch: RecordBatch) -> Result<RecordBatch> {
+pub(super) fn compacted(batch: RecordBatch) -> Result<RecordBatch> {
     if !batch.columns().iter().any(|column| has_views(&column.to_data())) {
         return Ok(batch);
     }

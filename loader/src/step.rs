@@ -1,0 +1,83 @@
+//! Which rows a step of an epoch has, and what it delivers.
+
+use std::sync::Arc;
+
+use ferrosql_dataset::Result;
+use ferrosql_media::Random;
+
+use crate::draft::{Draft, Pick};
+use crate::job::{Job, Made};
+use crate::order::Order;
+use crate::{Batch, EpochOptions, Feed, Form, Skipped};
+
+const ORDER_STREAM: u64 = 0;
+const AUGMENTATION_STREAM: u64 = 1;
+const STAND_IN_STREAM: u64 = 2;
+const STAND_IN_TRIES: u64 = 1000;
+
+pub struct Delivery {
+    /// With one rank it has no rows if all of them were skipped.
+    pub batch: Batch,
+    pub rows: usize,
+    /// Whether its row is one that another batch has too, which only keeps this batch from being empty.
+    pub is_repeat: bool,
+    pub skipped: Vec<Skipped>,
+    pub step: u64,
+    /// Where the next step begins.
+    pub position: u64,
+}
+
+/// The order and the augmentations depend on the seed, the epoch and the position alone.
+pub(crate) struct Steps {
+    pub feed: Arc<Feed>,
+    pub options: EpochOptions,
+    random: Random,
+}
+
+impl Steps {
+    pub fn new(feed: Arc<Feed>, options: EpochOptions) -> Self {
+        Self { feed, random: Random::new(options.seed).child(options.number), options }
+    }
+
+    fn pick(&self, position: u64) -> Pick {
+        let key = self.random.child(ORDER_STREAM);
+        let row = match &self.feed.weights {
+            Some(weights) => weights.draw(key.child(position)),
+            None => Order::new(self.feed.list.count(), self.options.shuffle.then_some(key)).row_at(position),
+        };
+        Pick { row, random: self.random.child(AUGMENTATION_STREAM).child(position) }
+    }
+
+    pub fn draft(&self, step: u64) -> Result<Draft> {
+        let (positions, _) = self.options.schedule.batch(step, self.options.rank);
+        Draft::new(&self.feed, positions.into_iter().map(|position| self.pick(position)).collect())
+    }
+
+    pub fn deliver(&self, step: u64, job: Job) -> Result<Delivery> {
+        let EpochOptions { schedule, rank, .. } = self.options;
+        let ((positions, mut is_repeat), Made { mut batch, mut rows, skipped }) =
+            (schedule.batch(step, rank), job.assemble()?);
+        // A rank with a batch fewer than the others would leave them waiting for ever.
+        if let Some(last) = skipped.last().filter(|_| rows == 0 && schedule.ranks > 1) {
+            let none_found =
+                || last.error.clone().at("no row could be loaded in place of a batch that was all skipped");
+            (batch, rows, is_repeat) = (self.stand_in(positions[0])?.ok_or_else(none_found)?, 1, true);
+        }
+        Ok(Delivery { batch, rows, is_repeat, skipped, step, position: schedule.position(step + 1) })
+    }
+
+    /// Any one row that can be loaded.
+    fn stand_in(&self, position: u64) -> Result<Option<Batch>> {
+        let rows = self.feed.list.count();
+        let candidates = Order::new(rows, Some(self.random.child(STAND_IN_STREAM).child(position)));
+        for attempt in 0..rows.min(STAND_IN_TRIES) {
+            let draft = Draft::new(&self.feed, vec![self.pick(candidates.row_at(attempt))])?;
+            let job = Job::new(Arc::clone(&self.feed), draft, Form::Stacked)?;
+            job.work(|| false);
+            if let Made { batch, rows: 1, .. } = job.assemble()? {
+                return Ok(Some(batch));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,60 @@
+"""The state that `Loader.state_dict` gives."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ferrosql._checks import whole_number
+from ferrosql._epochs import Cursor
+from ferrosql._rows import Rows
+from ferrosql.errors import ArgumentError, NotFoundError, QueryError
+
+_FORMAT = 1
+
+
+def write(cursor: Cursor, rows: Rows, order: Mapping[str, object], layout: Mapping[str, object]) -> dict[str, Any]:
+    """`order` is what decides the sequence of rows. `layout` is how it is dealt, which binds only a worker's state."""
+    state = {"format": _FORMAT, "epoch": cursor.epoch, "position": cursor.position, **order}
+    state |= {"rows": rows.feed.count, "fingerprint": rows.fingerprint, "versions": list(rows.versions)}
+    return state if cursor.step is None else state | {"step": cursor.step, "layout": dict(layout)}
+
+
+def read(state: Any, rows: Rows, order: Mapping[str, object], layout: Mapping[str, object]) -> tuple[Cursor, Rows]:
+    """Where to continue, and in which rows: those of earlier dataset versions, if the state was taken on them."""
+    needed = {"epoch", "position", "rows", "fingerprint", "versions", *order}
+    if not isinstance(state, Mapping) or state.get("format") != _FORMAT or not needed <= state.keys():
+        raise ArgumentError("the state is not one that Loader.state_dict() of this release gives")
+    for name, value in order.items():
+        if state[name] != value:
+            raise ArgumentError(f"the state is from a loader with {name}={state[name]!r}, and this one has {value!r}")
+    if "step" in state and state.get("layout") != layout:
+        raise ArgumentError(
+            f"the state is a DataLoader worker's under {state.get('layout')}, and cannot continue under {layout}. "
+            "A Loader that is iterated without workers resumes with any world size and batch size"
+        )
+    rows = _rows_of(state, rows)
+    epoch = whole_number("the state's epoch", state["epoch"], 0)
+    position = whole_number("the state's position", state["position"], 0, rows.feed.count)
+    return Cursor(
+        epoch, position, whole_number("the state's step", state["step"], 0) if "step" in state else None
+    ), rows
+
+
+def _rows_of(state: Mapping[str, Any], rows: Rows) -> Rows:
+    if not isinstance(state["versions"], list | tuple):
+        raise ArgumentError(f"the state's versions must be a list, not {state['versions']!r}")
+    versions = [whole_number("the state's dataset version", version, 0) for version in state["versions"]]
+    try:
+        earlier = rows.at(versions)
+    except (NotFoundError, QueryError, ArgumentError) as error:
+        if rows.fingerprint == state["fingerprint"]:  # A copy of the dataset, without its history.
+            return rows
+        raise ArgumentError(f"the state is from other rows, of dataset versions {versions}: {error}") from error
+    if earlier.fingerprint != state["fingerprint"]:
+        raise ArgumentError(
+            f"the state is from a different list of rows ({state['rows']} of them) than this loader's "
+            f"({earlier.feed.count}). Resume with the same query and seed; a source other than SQL or a Query must "
+            "itself ask for the dataset version that the run began on"
+        )
+    return earlier

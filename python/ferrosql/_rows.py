@@ -1,0 +1,127 @@
+"""A query's row list, and how it reaches other processes."""
+
+from __future__ import annotations
+
+import copy
+import mmap
+import os
+from collections.abc import Mapping
+from multiprocessing import context, reduction
+from typing import Any
+
+import pyarrow as pa
+
+from ferrosql import _native
+from ferrosql._foreign import order_may_vary, rows_may_vary
+from ferrosql._origin import Opaque, Origin
+from ferrosql.decoders import Decoder, Image, resolved
+from ferrosql.errors import ArgumentError
+from ferrosql.session import Source, as_query
+
+
+class Treatment:
+    """What becomes of the columns, in the form that the native module reads."""
+
+    def __init__(
+        self,
+        decode: Mapping[str, Decoder] | None,
+        fill: Mapping[str, object] | None,
+        pad: Mapping[str, object] | None = None,
+        weights: str | None = None,
+        skips_errors: bool = False,
+    ) -> None:
+        if not isinstance(weights, str | None):
+            raise ArgumentError(f"weights must be the name of a column, not {type(weights).__name__}")
+        self.decode = sorted(resolved(decode).items())
+        self.fill, self.pad = _values("fill", fill), _values("pad", pad)
+        self.weights, self.skips_errors = weights, skips_errors
+        self.is_random = any(isinstance(d, Image) and (d.flip or d.crop == "random") for _, d in self.decode)
+
+
+def _values(option: str, values: Mapping[str, object] | None) -> pa.Table | None:
+    if not isinstance(values, Mapping | None) or not all(isinstance(name, str) for name in values or ()):
+        raise ArgumentError(f'{option} must map column names to values, such as {{"tokens": 0}}')
+    columns = {}
+    for name, value in (values or {}).items():
+        try:
+            columns[name] = pa.array([value])
+        except (pa.ArrowException, OverflowError) as error:
+            raise ArgumentError(f"{option}: the value for column '{name}' has no SQL type: {error}") from error
+        if value is None:
+            raise ArgumentError(f"{option}: the value for column '{name}' is None")
+    return pa.table(columns) if columns else None
+
+
+def is_spawning() -> bool:
+    """Whether the pickle that is being made will start a child process, which can then inherit open files."""
+    return context.get_spawning_popen() is not None
+
+
+class Rows:
+    def __init__(self, source: Source, treatment: Treatment, seed: int, threads: int | None) -> None:
+        self.treatment, self._seed, self._threads = treatment, seed, threads
+        must_sort, may_vary = order_may_vary(source), rows_may_vary(source)
+        query = as_query(source)
+        self._origin: Origin | None = query._origin
+        self.feed = self._run(query._native, must_sort)
+        self.is_repeatable = self.feed.is_repeatable and not may_vary
+        self.versions = self._origin.versions()
+        if isinstance(self._origin, Opaque) and not self.feed.needs_query:
+            self._origin = None  # It may hold on to a whole table.
+
+    def _run(self, query: _native.Query, must_sort: bool = False) -> _native.Feed:
+        return _native.Feed(query, self.treatment, self._seed, must_sort, self._threads or _native.count_cores())
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.feed.fingerprint:016x}"
+
+    def at(self, versions: list[int]) -> Rows:
+        """The rows that the query gives on these versions of its datasets, if it has as many."""
+        if self._origin is None or versions == self.versions or len(versions) != len(self.versions):
+            return self
+        rows = copy.copy(self)
+        rows._origin, rows.versions = self._origin.at(iter(versions)), versions
+        rows.feed = self._run(rows._origin.plan())
+        return rows
+
+    def __copy__(self) -> Rows:
+        rows = object.__new__(Rows)
+        vars(rows).update(vars(self))
+        return rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A child maps the parent's file. Other pickles hold the query if it gives the same rows, else the rows."""
+        feed, origin = self.feed, self._origin
+        can_run_again = bool(origin and origin.can_pickle() and self.versions)
+        state = vars(self) | {"feed": None, "_origin": origin if can_run_again or feed.needs_query else None}
+        if can_run_again and self.is_repeatable and not is_spawning():
+            return state | {"expected": self.fingerprint}
+        rows, particulars = feed.export()
+        return state | {"exported": (_portable(rows), particulars, feed.needs_query)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        exported, expected = state.pop("exported", None), state.pop("expected", None)
+        vars(self).update(state)
+        if exported is None:
+            self.feed = self._run(state["_origin"].plan())
+            if self.fingerprint != expected:
+                raise ArgumentError("the query no longer gives the rows that it gave when it was pickled")
+            return
+        rows, particulars, needs_query = exported
+        rows = rows if isinstance(rows, bytes) else rows.detach()
+        try:
+            query = state["_origin"].plan() if needs_query else None
+            self.feed = _native.Feed.adopt(rows, particulars, query, self.treatment, self._seed)
+        finally:
+            if isinstance(rows, int):
+                os.close(rows)
+
+
+def _portable(rows: bytes | int) -> object:
+    if isinstance(rows, bytes):
+        return rows
+    if is_spawning():
+        return reduction.DupFd(rows)
+    with mmap.mmap(rows, 0, access=mmap.ACCESS_READ) as file:
+        return file[:]

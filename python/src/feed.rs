@@ -1,0 +1,180 @@
+//! A query's row list, on which both `Loader` and `Dataset` are built.
+
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray};
+use ferrosql_dataset::blob::{Cell, Scratch};
+use ferrosql_dataset::{Error, Result};
+use ferrosql_loader::{self as loader, RowList, Source, Stage, Storage};
+use ferrosql_provider::RowPlan;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyString};
+
+use crate::batch::BatchConverter;
+use crate::errors::{check_signals, detached};
+use crate::options::feed_options;
+use crate::query::Query;
+use crate::values::{self, Scalar};
+
+/// The bytes of a row list, or a descriptor of the file that holds them.
+#[derive(FromPyObject)]
+enum Rows<'py> {
+    Memory(Bound<'py, PyBytes>),
+    File(RawFd),
+}
+
+/// What else another process needs of a list: its fingerprint, its columns of cells, and their shards.
+type Particulars = (u64, Vec<usize>, Vec<(u64, String)>);
+
+#[pyclass(frozen, module = "ferrosql._native")]
+pub struct Feed {
+    pub feed: Arc<loader::Feed>,
+    #[pyo3(get)]
+    is_repeatable: bool,
+    /// Where every column is one, its name and its conversion. A row then needs no batch.
+    scalars: Option<Vec<(Py<PyString>, Scalar)>>,
+}
+
+impl Feed {
+    fn wrap(py: Python<'_>, feed: loader::Feed, is_repeatable: bool) -> Self {
+        let fields = feed.source.schema.fields().iter();
+        let scalars =
+            fields.map(|field| Some((PyString::intern(py, field.name()).unbind(), values::scalar(field.data_type())?)));
+        Self {
+            scalars: scalars.collect::<Option<_>>().filter(|_| feed.is_plain()),
+            feed: Arc::new(feed),
+            is_repeatable,
+        }
+    }
+
+    fn check(&self, position: u64) -> Result<()> {
+        if position < self.count() { Ok(()) } else { Err(Error::argument(format_args!("there is no row {position}"))) }
+    }
+
+    fn blob<'py>(&self, py: Python<'py>, cell: Cell<'_>) -> PyResult<Bound<'py, PyAny>> {
+        thread_local!(static SCRATCH: std::cell::Cell<Scratch> = Default::default());
+        let mut scratch = SCRATCH.take();
+        let blob = detached(py, || self.feed.source.blobs.read(cell, &mut scratch))?.into_bound_py_any(py);
+        SCRATCH.set(scratch);
+        blob
+    }
+}
+
+#[pymethods]
+impl Feed {
+    /// Runs the query. `must_sort` is for rows from another engine, whose order may vary.
+    #[new]
+    fn new(query: &Query, options: &Bound<'_, PyAny>, seed: u64, must_sort: bool, threads: usize) -> PyResult<Self> {
+        let (py, options) = (options.py(), feed_options(options)?);
+        let (feed, is_repeatable) = detached(py, || {
+            let RowPlan { rows, listed_cells, is_repeatable, is_ordered, finish, peek, schema, cells, blobs } =
+                query.0.row_plan(seed)?;
+            let list = || match RowList::collect(rows, &listed_cells)? {
+                list if must_sort || !is_ordered => list.sorted(&listed_cells, threads, check_signals),
+                list => Ok(list),
+            };
+            Ok((loader::Feed::new(Source { finish, peek, schema, cells, blobs }, options, list)?, is_repeatable))
+        })?;
+        Ok(Self::wrap(py, feed, is_repeatable))
+    }
+
+    /// From what `export` gave in another process. The query is given if it has expressions to run per batch.
+    #[staticmethod]
+    fn adopt(
+        rows: Rows<'_>,
+        particulars: Particulars,
+        query: Option<&Query>,
+        options: &Bound<'_, PyAny>,
+        seed: u64,
+    ) -> PyResult<Self> {
+        let ((fingerprint, cells, shards), py, options) = (particulars, options.py(), feed_options(options)?);
+        let storage = match rows {
+            Rows::Memory(bytes) => Storage::Memory(bytes.as_bytes().to_vec().into()),
+            Rows::File(descriptor) => {
+                // SAFETY: the caller keeps the descriptor open during this call.
+                Storage::File(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?.into())
+            }
+        };
+        let feed = detached(py, || {
+            let list = RowList::open(storage, fingerprint)?;
+            let source = match query.map(|query| query.0.row_plan(seed)).transpose()? {
+                Some(RowPlan { finish, peek, schema, cells, blobs, .. }) => {
+                    Source { finish, peek, schema, cells, blobs }
+                }
+                None => Source::plain(list.schema(), cells),
+            };
+            source.blobs.adopt_shards(&shards)?;
+            loader::Feed::new(source, options, || Ok(list))
+        })?;
+        Ok(Self::wrap(py, feed, true))
+    }
+
+    fn export<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, Particulars)> {
+        let rows = match self.feed.list.storage() {
+            Storage::Memory(bytes) => PyBytes::new(py, bytes).into_any(),
+            Storage::File(file) => file.as_raw_fd().into_bound_py_any(py)?,
+        };
+        Ok((rows, (self.fingerprint(), self.feed.source.cells.clone(), self.feed.source.blobs.known_shards())))
+    }
+
+    #[getter]
+    fn count(&self) -> u64 {
+        self.feed.list.count()
+    }
+
+    #[getter]
+    fn fingerprint(&self) -> u64 {
+        self.feed.list.fingerprint()
+    }
+
+    #[getter]
+    fn columns(&self) -> Vec<&String> {
+        self.feed.source.schema.fields().iter().map(|field| field.name()).collect()
+    }
+
+    #[getter]
+    fn needs_query(&self) -> bool {
+        self.feed.source.finish.is_some()
+    }
+
+    /// The seconds spent reading, decoding and collating since this was last called.
+    fn take_seconds(&self) -> [f64; 3] {
+        [Stage::Read, Stage::Decode, Stage::Collate].map(|stage| self.feed.take_time(stage).as_secs_f64())
+    }
+
+    /// `None` unless `index` is the position of a row that takes only looking values up and reading blobs.
+    fn plain_row<'py>(&self, py: Python<'py>, index: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let position = index.extract().ok().filter(|&position| position < self.count());
+        let Some((scalars, position)) = self.scalars.as_ref().zip(position) else { return Ok(None) };
+        let ((chunk, row), dict) = (self.feed.list.locate(position), PyDict::new(py));
+        for (column, ((name, scalar), array)) in scalars.iter().zip(chunk.columns()).enumerate() {
+            let value = if array.is_null(row) {
+                py.None().into_bound(py)
+            } else if self.feed.source.cells.contains(&column) {
+                self.blob(py, Cell::unpack(array.as_binary::<i64>().value(row)))?
+            } else {
+                scalar(py, array, row)?
+            };
+            dict.set_item(name, value)?;
+        }
+        Ok(Some(dict))
+    }
+
+    /// `seed` decides the crops and flips.
+    fn rows<'py>(
+        &self,
+        py: Python<'py>,
+        positions: Vec<u64>,
+        seed: u64,
+        threads: usize,
+        convert: Option<Py<PyAny>>,
+    ) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let batch = detached(py, || {
+            positions.iter().try_for_each(|&position| self.check(position))?;
+            self.feed.rows(&positions, seed, threads)
+        })?;
+        BatchConverter { convert }.rows(py, batch, positions.len())
+    }
+}
