@@ -4,7 +4,11 @@
 //! itself. Columns that the parts store alike are read there. Every other column (blobs, layers, types that drift) is
 //! a scalar function of the row's position, which `ferrosql_dataset` answers. DuckDB calls such a function only if the
 //! query uses the column, and as late as its optimiser can.
+//!
+//! `COPY` hands a query's batches to the writer of `ferrosql_dataset`, and the functions on media are those that
+//! `ferrosql_media` lists.
 
+mod copy;
 mod functions;
 mod host;
 mod macros;

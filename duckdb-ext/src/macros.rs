@@ -42,7 +42,7 @@ pub fn all(settings: &str) -> Result<Vec<Macro>> {
             "read_ferroload",
             "A dataset with its layers joined on.",
             &["path"],
-            &["version", "layers", "refs", BATCH_ROWS],
+            &["version", "layers", "lacking", "refs", BATCH_ROWS],
         ),
         table("ferroload_layer", "One layer of a dataset.", &["path", "layer"], &["version", "refs", BATCH_ROWS]),
         table("ferroload_layers", "A dataset's layers, with their coverage.", &["path"], &["version"]),

@@ -1,4 +1,4 @@
-//! The DuckDB settings that limit what we may read and hold.
+//! The DuckDB settings that limit what we may read, write and hold.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -105,26 +105,34 @@ impl Sandbox {
     pub fn close(&mut self) {
         self.0.push(Rule::default());
     }
-}
 
-impl Fence for Sandbox {
-    fn admit(&self, file: &Location) -> Result<()> {
+    pub fn admit_writing(&self, folder: &Location) -> Result<()> {
+        self.check(folder, "writing to", Rule::allows_folder)
+    }
+
+    fn check(&self, place: &Location, action: &str, allows: fn(&Rule, &Path) -> bool) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }
         // Parsing resolves links, which could otherwise lead out of an allowed directory.
-        let target = Location::parse(&file.to_string())?.local_path();
-        if target.is_some_and(|target| self.0.iter().all(|rule| rule.allows(&target))) {
+        let target = Location::parse(&place.to_string())?.local_path();
+        if target.is_some_and(|target| self.0.iter().all(|rule| allows(rule, &target))) {
             return Ok(());
         }
         let why = "see enable_external_access, allowed_directories and disabled_filesystems";
-        Err(Error::new(ErrorKind::Access, format_args!("DuckDB's configuration forbids reading {file}: {why}")))
+        Err(Error::new(ErrorKind::Access, format_args!("DuckDB's configuration forbids {action} {place}: {why}")))
+    }
+}
+
+impl Fence for Sandbox {
+    fn admit(&self, file: &Location) -> Result<()> {
+        self.check(file, "reading", |rule, file| rule.allows_folder(file) || rule.files.iter().any(|at| at == file))
     }
 }
 
 impl Rule {
-    fn allows(&self, file: &Path) -> bool {
-        self.directories.iter().any(|directory| file.starts_with(directory)) || self.files.iter().any(|at| at == file)
+    fn allows_folder(&self, folder: &Path) -> bool {
+        self.directories.iter().any(|directory| folder.starts_with(directory))
     }
 }
 

@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 from support.datasets import PART, SHARD, add_layer, blob, edit_index, numbered, write, write_sparse
-from support.duck import connect, expansion, fetch, fetch_counting, needs_duckdb_2, needs_v2_api, to_arrow
+from support.duck import connect, expansion, fetch, fetch_counting, needs_duckdb_2, needs_v2_api, sandboxed, to_arrow
 from support.processes import expect_line, finish, needs_proc, run_watching_memory, start
 
 MIB = 2**20
@@ -21,11 +21,6 @@ def datasets():
     for name in ("sets/open", "sets/open-not"):
         write(name, numbered(1))
         add_layer(name, "extra", [(0, {"v": 7})])
-
-
-def sandboxed(*directories):
-    allowed = [str(Path(directory).resolve()) for directory in directories]
-    return connect(enable_external_access=False, allowed_directories=allowed, lock_configuration=True)
 
 
 def handle_of(path):

@@ -177,6 +177,8 @@ def test_results_far_larger_than_their_blobs_stream(batches):
 def test_ctrl_c_stops_an_aggregate():
     write_flat_pictures(100)
     script = """
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         query = fs.sql("SELECT count(DISTINCT image_tensor(image, 1024)) FROM 'data', range(1000000)")
         try:
             print("ready")

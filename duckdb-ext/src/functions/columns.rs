@@ -1,15 +1,15 @@
 //! The functions that give a table's columns by row position.
 //!
 //! Each takes a handle, a column, `file_index`, `file_row_number` and a spare argument, which is never read. For a
-//! blob it is one more of the scan's columns, because DuckDB delays a projection past a top-N only if this spares it a column.
+//! blob it is one more of the scan's columns, because DuckDB delays a projection past a top-N only if this spares
+//! it a column.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type, UInt64Type};
 use ferrosql_dataset::blob::reference_type;
-use ferrosql_dataset::{Error, Result, Table};
+use ferrosql_dataset::{Error, Result, Table, convert};
 
 use super::{Function, Output};
 use crate::scan::Scan;
@@ -97,8 +97,8 @@ impl Carrier {
         let values = table.take(&sample_ids(&scan, &arguments[2], &arguments[3])?, column, &state.blobs)?;
         Ok(match self {
             Self::Blob => Output::cells(values),
-            Self::Text => Output::Values(castable_text(&values)?),
-            _ => Output::Values(cast(&values, &self.data_type())?),
+            Self::Text => Output::Values(castable_text(&values, table.schema().field(column))?),
+            _ => Output::Values(convert(&values, &self.data_type())?),
         })
     }
 }

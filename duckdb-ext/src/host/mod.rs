@@ -34,7 +34,7 @@ fn call<V: Vector>(
     let mut written = 0;
     while written < rows {
         let pieces = Error::catching(|| {
-            signals::check()?;
+            signals::check(state.watch.as_ref())?;
             let pieces = output.next(written, state)?;
             let fits = |piece: &ArrayRef| piece.data_type() == &function.result;
             let count: usize = pieces.iter().map(Array::len).sum();

@@ -6,7 +6,7 @@ mod types;
 
 pub use select::{select_rows, select_table};
 pub use text::castable_text;
-pub use types::{HAS_ZONED_NANOSECONDS, ZONED_NANOSECONDS, type_name};
+pub use types::{HAS_ZONED_NANOSECONDS, HUGEINT, UUID, ZONED_NANOSECONDS, type_name};
 
 pub fn literal(text: &str) -> String {
     // A query's text ends at a NUL.

@@ -4,8 +4,8 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 use ferrosql_dataset::Result;
 
-use super::types::{casts_alike, is_read_as_named};
-use super::{castable_text, identifier, literal, type_name};
+use super::types::{casts_alike, field_type_name, is_read_as_named};
+use super::{castable_text, identifier, literal};
 use crate::functions::{COMPLETE_BLOB, Carrier, KEEPS_ROW};
 use crate::scan::Scan;
 
@@ -76,7 +76,12 @@ pub fn select_rows(rows: &RecordBatch) -> Result<String> {
     if rows.num_rows() == 0 {
         return select_nothing(rows.schema_ref());
     }
-    let texts = rows.columns().iter().map(castable_text).collect::<Result<Vec<_>>>()?;
+    let texts = rows
+        .columns()
+        .iter()
+        .zip(rows.schema_ref().fields())
+        .map(|(values, field)| castable_text(values, field))
+        .collect::<Result<Vec<_>>>()?;
     let tuple = |row| {
         let value = |of: &arrow::array::ArrayRef| {
             if of.is_null(row) { "NULL".to_owned() } else { literal(of.as_string::<i32>().value(row)) }
@@ -103,7 +108,7 @@ fn typed(value: &str, known_type: Option<&DataType>, field: &Field) -> Result<St
     if known_type == Some(field.data_type()) {
         return Ok(value.to_owned());
     }
-    let sql_type = type_name(field.data_type()).map_err(|error| error.at(format_args!("column '{}'", field.name())))?;
+    let sql_type = field_type_name(field).map_err(|error| error.at(format_args!("column '{}'", field.name())))?;
     Ok(format!("CAST({value} AS {sql_type})"))
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use arrow::datatypes::{DataType, FieldRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
 use ferrosql_dataset::{Error, ErrorKind, Result};
 
 use super::identifier;
@@ -12,6 +12,40 @@ const MAX_DECIMAL_DIGITS: u8 = 38;
 /// A type that DuckDB has since 2.0. Whether this one has it is found out when the extension loads.
 pub const ZONED_NANOSECONDS: &str = "TIMESTAMPTZ_NS";
 pub static HAS_ZONED_NANOSECONDS: AtomicBool = AtomicBool::new(true);
+
+/// One of DuckDB's types that Arrow has only as a plainer type, with a mark in the field's metadata.
+pub struct Marked {
+    sql_name: &'static str,
+    data_type: DataType,
+    mark: (&'static str, &'static str),
+}
+
+pub const UUID: Marked =
+    Marked { sql_name: "UUID", data_type: DataType::FixedSizeBinary(16), mark: ("ARROW:extension:name", "arrow.uuid") };
+pub const HUGEINT: Marked = Marked {
+    sql_name: "HUGEINT",
+    data_type: DataType::Decimal128(MAX_DECIMAL_DIGITS, 0),
+    mark: ("ferrosql:duckdb_type", "HUGEINT"),
+};
+
+impl Marked {
+    pub fn field(&self, name: &str) -> Field {
+        let (key, value) = self.mark;
+        Field::new(name, self.data_type.clone(), true).with_metadata([(key.to_owned(), value.to_owned())].into())
+    }
+
+    pub(super) fn is_type_of(&self, field: &Field) -> bool {
+        let (key, value) = self.mark;
+        field.data_type() == &self.data_type && field.metadata().get(key).is_some_and(|found| found == value)
+    }
+}
+
+pub(super) fn field_type_name(field: &Field) -> Result<String> {
+    match [UUID, HUGEINT].iter().find(|marked| marked.is_type_of(field)) {
+        Some(marked) => Ok(marked.sql_name.to_owned()),
+        None => type_name(field.data_type()),
+    }
+}
 
 pub fn type_name(data_type: &DataType) -> Result<String> {
     use DataType::*;
@@ -45,16 +79,15 @@ pub fn type_name(data_type: &DataType) -> Result<String> {
         }
         Dictionary(_, values) => return type_name(values),
         List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, 0) => {
-            return Ok(format!("{}[]", type_name(item.data_type())?));
+            return Ok(format!("{}[]", field_type_name(item)?));
         }
-        FixedSizeList(item, size) => return Ok(format!("{}[{size}]", type_name(item.data_type())?)),
+        FixedSizeList(item, size) => return Ok(format!("{}[{size}]", field_type_name(item)?)),
         Struct(fields) => {
-            let member =
-                |field: &FieldRef| Ok(format!("{} {}", identifier(field.name()), type_name(field.data_type())?));
+            let member = |field: &FieldRef| Ok(format!("{} {}", identifier(field.name()), field_type_name(field)?));
             return Ok(format!("STRUCT({})", fields.iter().map(member).collect::<Result<Vec<_>>>()?.join(", ")));
         }
         Map(entries, _) => {
-            let types = children(entries.data_type()).into_iter().map(type_name).collect::<Result<Vec<_>>>()?;
+            let types = children(entries.data_type()).into_iter().map(field_type_name).collect::<Result<Vec<_>>>()?;
             return Ok(format!("MAP({})", types.join(", ")));
         }
         Union(..) | RunEndEncoded(..) => {
@@ -79,17 +112,20 @@ pub(super) fn casts_alike(stored: &DataType, shown: &DataType) -> bool {
             let kinds = [DataType::is_integer, DataType::is_floating, DataType::is_string, is_timestamp];
             stored == shown || kinds.iter().any(|is_kind| is_kind(stored) && is_kind(shown))
         }
-        (from, to) => from.len() == to.len() && from.iter().zip(to).all(|(from, to)| casts_alike(from, to)),
+        (from, to) => {
+            from.len() == to.len()
+                && from.iter().zip(to).all(|(from, to)| casts_alike(from.data_type(), to.data_type()))
+        }
     }
 }
 
-fn children(data_type: &DataType) -> Vec<&DataType> {
+pub(super) fn children(data_type: &DataType) -> Vec<&Field> {
     use DataType::*;
     match data_type {
         List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) | Map(item, _) => {
-            vec![item.data_type()]
+            vec![item]
         }
-        Struct(fields) => fields.iter().map(|field| field.data_type()).collect(),
+        Struct(fields) => fields.iter().map(AsRef::as_ref).collect(),
         _ => Vec::new(),
     }
 }

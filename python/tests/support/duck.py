@@ -1,5 +1,7 @@
 """DuckDB with the extension, and short ways to query it."""
 
+from pathlib import Path
+
 import duckdb
 import pyarrow as pa
 import pytest
@@ -19,6 +21,11 @@ def connect(database=":memory:", *, read_only=False, **config):
     return ferrosql.duckdb.connect(database, read_only=read_only, config=OFFLINE | config)
 
 
+def sandboxed(*directories):
+    allowed = [str(Path(directory).resolve()) for directory in directories]
+    return connect(enable_external_access=False, allowed_directories=allowed, lock_configuration=True)
+
+
 def fetch(connection, text, params=None):
     return connection.execute(text, params).fetchall()
 
@@ -28,6 +35,12 @@ def fetch_counting(connection, text):
     with measure() as read:
         result = fetch(connection, text)
     return result, read.blobs
+
+
+def copy(connection, query, path, options=""):
+    """Returns the number of rows that the query gave."""
+    options = ", ".join(filter(None, ["FORMAT ferroload", options]))
+    return fetch(connection, f"COPY ({query}) TO {quoted(path)} ({options})")[0][0]
 
 
 def expansion(connection, path):

@@ -12,16 +12,22 @@ use libduckdb_sys::v1::*;
 use crate::host::vector::Vector;
 
 const VERSION: &CStr = c"v1.2.0";
+/// The release in which they became stable, and so got their fixed place in the table.
+const COPY_FUNCTIONS_SINCE: [u32; 3] = [1, 5, 6];
 
 /// `duckdb_vector_assign_string_element_len`, which throws at DuckDB's memory limit. The bindings forbid that.
 type AssignString = unsafe extern "C-unwind" fn(duckdb_vector, idx_t, *const c_char, idx_t);
 static ASSIGN_STRING: OnceLock<Option<AssignString>> = OnceLock::new();
 
-/// Loads the API's functions. If it returns false, DuckDB has refused the version, and reports that itself.
+pub(super) struct Api {
+    pub has_copy_functions: bool,
+}
+
+/// Loads the API's functions. If it returns `None`, DuckDB has refused the version, and reports that itself.
 ///
 /// # Safety
 /// The arguments must be those of the entry point.
-pub(super) unsafe fn load(info: duckdb_extension_info, access: &duckdb_extension_access) -> bool {
+pub(super) unsafe fn load(info: duckdb_extension_info, access: &duckdb_extension_access) -> Option<Api> {
     unsafe extern "C" fn hand_back(table: duckdb_extension_info, _: *const c_char) -> *const c_void {
         table.cast()
     }
@@ -29,16 +35,23 @@ pub(super) unsafe fn load(info: duckdb_extension_info, access: &duckdb_extension
     let mut table = MaybeUninit::<duckdb_ext_api_v1>::zeroed();
     // SAFETY: every release's table starts with that part.
     unsafe {
-        let Some(given) = access.get_api.map(|get| get(info, VERSION.as_ptr())).filter(|given| !given.is_null()) else {
-            return false;
+        let given = access.get_api.map(|get| get(info, VERSION.as_ptr())).filter(|given| !given.is_null())?;
+        let copy = |table: &mut MaybeUninit<duckdb_ext_api_v1>, bytes| {
+            table.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(given.cast(), bytes);
         };
-        let known_bytes = offset_of!(duckdb_ext_api_v1, duckdb_create_instance_cache);
-        table.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(given.cast(), known_bytes);
+        copy(&mut table, offset_of!(duckdb_ext_api_v1, duckdb_create_instance_cache));
+        let release = CStr::from_ptr(table.assume_init_ref().duckdb_library_version?()).to_string_lossy();
+        let numbers = release.trim_start_matches('v').split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
+        let has_copy_functions = numbers.ge(COPY_FUNCTIONS_SINCE);
+        if has_copy_functions {
+            copy(&mut table, offset_of!(duckdb_ext_api_v1, duckdb_copy_function_set_finalize));
+        }
         let assign = table.assume_init_ref().duckdb_vector_assign_string_element_len;
         ASSIGN_STRING
             .get_or_init(|| assign.map(|assign| std::mem::transmute::<*const (), AssignString>(assign as *const ())));
         let access = duckdb_extension_access { get_api: Some(hand_back), ..*access };
-        duckdb_rs_extension_api_init(table.as_mut_ptr().cast(), &access, "") == Ok(true)
+        (duckdb_rs_extension_api_init(table.as_mut_ptr().cast(), &access, "") == Ok(true))
+            .then_some(Api { has_copy_functions })
     }
 }
 

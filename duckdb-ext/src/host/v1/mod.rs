@@ -1,6 +1,7 @@
 //! The stable API, which DuckDB 1.4 and every later release load.
 
 mod api;
+mod copy;
 mod reported;
 
 use std::ffi::{CStr, c_char, c_void};
@@ -25,13 +26,15 @@ const CATALOG: &str = "ferrosql_macros";
 pub unsafe extern "C" fn ferrosql_init_c_api(info: duckdb_extension_info, access: &duckdb_extension_access) -> bool {
     // SAFETY: these are DuckDB's arguments, and the database is live until we return.
     unsafe {
-        if !api::load(info, access) {
-            return false;
-        }
+        let Some(api) = api::load(info, access) else { return false };
         let outcome = Error::catching(|| {
             let database = access.get_database.and_then(|get| get(info).as_ref());
             let (database, reported) = (*database.ok_or_else(|| refusal("it gave no database"))?, Reported::default());
-            register(&Connection::open(database)?, &reported)?;
+            let connection = Connection::open(database)?;
+            register(&connection, &reported)?;
+            if api.has_copy_functions {
+                copy::register(&connection);
+            }
             let reported = Box::into_raw(Box::new(reported)).cast();
             duckdb_add_replacement_scan(database, Some(replace), reported, Some(destroy::<Reported>));
             Ok(())

@@ -73,6 +73,13 @@ pub(super) unsafe fn owned_text(text: duckdb_v2_str) -> String {
     String::from_utf8_lossy(unsafe { std::slice::from_raw_parts(text.ptr.cast(), text.len as usize) }).into_owned()
 }
 
+pub(super) fn printed(value: duckdb_v2_value_handle) -> Result<String> {
+    let length = duck!(duckdb_v2_value_to_string(value, null_mut(), 0) => _)?;
+    let mut bytes = vec![0u8; length as usize + 1];
+    duck!(duckdb_v2_value_to_string(value, bytes.as_mut_ptr().cast(), length + 1) => _)?;
+    Ok(String::from_utf8_lossy(&bytes[..length as usize]).into_owned())
+}
+
 /// A handle, with the function that destroys it.
 pub(super) struct Owned<H>(pub H, pub unsafe extern "C" fn(*mut H) -> DUCKDB_V2_ERROR);
 

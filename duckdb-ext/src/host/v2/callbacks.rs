@@ -6,9 +6,10 @@ use ferrosql_dataset::Result;
 use ferrosql_dataset::request::Request;
 use libduckdb_sys::v2::*;
 
-use super::api::{Lent, Owned, duck, opaque, owned_text, report, text};
+use super::api::{Lent, Owned, duck, opaque, owned_text, printed, report, text};
 use crate::functions::{Function, expand, names_dataset};
 use crate::settings::{self, Settings};
+use crate::signals::{self, Watch};
 use crate::state::State;
 
 /// A setting's value, or the items of one that is a list.
@@ -24,14 +25,7 @@ pub(super) fn setting(context: duckdb_v2_context_handle, name: &str, is_list: bo
     (0..duck!(duckdb_v2_value_get_child_count(value.0) => _)?).map(item).collect()
 }
 
-fn printed(value: duckdb_v2_value_handle) -> Result<String> {
-    let length = duck!(duckdb_v2_value_to_string(value, null_mut(), 0) => _)?;
-    let mut bytes = vec![0u8; length as usize + 1];
-    duck!(duckdb_v2_value_to_string(value, bytes.as_mut_ptr().cast(), length + 1) => _)?;
-    Ok(String::from_utf8_lossy(&bytes[..length as usize]).into_owned())
-}
-
-fn settings_of(context: duckdb_v2_context_handle) -> Result<Settings> {
+pub(super) fn settings_of(context: duckdb_v2_context_handle) -> Result<Settings> {
     let mut values: [Vec<String>; settings::NAMES.len()] = Default::default();
     for (value, (name, is_list)) in values.iter_mut().zip(settings::NAMES) {
         *value = setting(context, name, is_list)?;
@@ -48,6 +42,22 @@ fn settings_of(context: duckdb_v2_context_handle) -> Result<Settings> {
     Ok(settings)
 }
 
+/// Runs on the thread that sent the query, for a function that can keep another one busy for minutes.
+pub(super) unsafe extern "C" fn note_thread(
+    _: duckdb_v2_function_bind_info_handle,
+    bound: duckdb_v2_scalar_function_bind_info_handle,
+    _: duckdb_v2_context_handle,
+    error: *mut duckdb_v2_error_info_handle,
+) {
+    // DuckDB takes two calls for the same only if their data has one address.
+    static ANSWERS: [bool; 2] = [false, true];
+    report(error, || {
+        let answer = &raw const ANSWERS[usize::from(signals::stops_this_thread()?)];
+        let mut data = duckdb_v2_opaque { ptr: answer.cast_mut().cast(), destroy: None, equals: None };
+        duck!(duckdb_v2_scalar_function_bind_set_bind_data(bound, &mut data))
+    });
+}
+
 /// Runs once for each thread of a query.
 pub(super) unsafe extern "C" fn begin(
     info: duckdb_v2_scalar_function_init_info_handle,
@@ -55,8 +65,11 @@ pub(super) unsafe extern "C" fn begin(
     error: *mut duckdb_v2_error_info_handle,
 ) {
     report(error, || {
-        let mut state = opaque(State::new(settings_of(context)?));
-        duck!(duckdb_v2_scalar_function_init_set_init_data(info, &mut state))
+        let mut state = State::new(settings_of(context)?);
+        let stops = duck!(duckdb_v2_scalar_function_init_get_bind_data(info) => _)?.cast::<bool>();
+        // SAFETY: it is null, or what `note_thread` gave DuckDB.
+        state.watch = (unsafe { stops.as_ref() } == Some(&true)).then(Watch::start);
+        duck!(duckdb_v2_scalar_function_init_set_init_data(info, &mut opaque(state)))
     });
 }
 

@@ -1,10 +1,12 @@
 //! The v2 API, which is tied to one release of DuckDB.
 //!
-//! It alone has macros in the system catalog, gives functions the settings, and lets us mark them as infallible,
-//! without which DuckDB would read blobs before a join or a filter that may fail.
+//! It alone can serve `COPY`, has macros in the system catalog, gives functions the settings, and lets us mark them as
+//! infallible, without which DuckDB would read blobs before a join or a filter that may fail.
 
 mod api;
 mod callbacks;
+mod copy;
+mod types;
 
 use std::ptr::{null, null_mut};
 
@@ -35,6 +37,7 @@ pub unsafe extern "C" fn ferrosql_init_c_api_v2(input: &duckdb_v2_extension_inpu
         functions::all().into_iter().try_for_each(|function| registrar.function(function))?;
         macros::all("NULL")?.iter().try_for_each(|definition| registrar.macro_function(definition))?;
         registrar.replacement_scan()?;
+        copy::register(input.extension, factory)?;
         // A locked configuration costs speed, and nothing else.
         let _ = fetch_late_for_more_rows(input.context);
         Ok(())
@@ -90,6 +93,7 @@ impl Registrar {
         set(DUCKDB_V2_FUNCTION_PROPERTY_NULL_HANDLING, DUCKDB_V2_FUNCTION_PROPERTY_NULL_HANDLING_SPECIAL)?;
         if let Some(media) = function.media {
             set(DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY, DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY_FALLIBLE)?;
+            duck!(duckdb_v2_scalar_function_set_bind_callback(built.0, Some(callbacks::note_thread)))?;
             let docs = duck!(duckdb_v2_scalar_function_get_docs(built.0) => _)?;
             duck!(duckdb_v2_function_docs_set_description(docs, &text(media.description)))?;
         } else {

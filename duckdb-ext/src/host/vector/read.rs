@@ -10,13 +10,12 @@ use arrow::array::{
     make_array, new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
-use arrow::compute::{CastOptions, cast_with_options, take};
+use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
+use arrow::temporal_conversions::MICROSECONDS_IN_DAY;
 use ferrosql_dataset::{Error, ErrorKind, Result};
 
 use super::{ListEntry, RawString, Vector};
-
-const MICROSECONDS_PER_DAY: i64 = 86_400_000_000;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -67,11 +66,6 @@ pub(in crate::host) fn read(vector: &impl Vector, data_type: &DataType, rows: us
     })
 }
 
-/// Copies what a `BinaryView` has borrowed, as `LargeBinary` or `Utf8`.
-pub(crate) fn owned(borrowed: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    Ok(cast_with_options(borrowed, data_type, &CastOptions { safe: false, ..CastOptions::default() })?)
-}
-
 struct Flat {
     values: *const u8,
     rows: usize,
@@ -96,7 +90,7 @@ impl Flat {
             match data_type {
                 DataType::Boolean => Arc::new(BooleanArray::from_iter(self.each::<u8>().map(|flag| Some(*flag? != 0)))),
                 DataType::BinaryView => Arc::new(self.borrow_strings()?),
-                DataType::Utf8 | DataType::LargeBinary => owned(&self.plain(&DataType::BinaryView)?, data_type)?,
+                DataType::Utf8 | DataType::LargeBinary => cast(&self.borrow_strings()?, data_type)?,
                 // DuckDB flips a UUID's top bit, so that it sorts as a signed number.
                 DataType::FixedSizeBinary(_) => {
                     let ids = self.each().map(|id| Some((wide(id?) ^ i128::MIN).to_be_bytes()));
@@ -109,10 +103,11 @@ impl Flat {
                         10..=18 => self.each::<i64>().map(|number| Some(i128::from(*number?))).collect(),
                         _ => self.each().map(|number| number.map(wide)).collect(),
                     };
+                    let numbers = numbers.with_precision_and_scale(digits, scale)?;
                     // A HUGEINT can have one more.
                     let too_long = |_| unstorable(format_args!("a number has more than {digits} digits"));
                     numbers.validate_decimal_precision(digits).map_err(too_long)?;
-                    Arc::new(numbers.with_precision_and_scale(digits, scale)?)
+                    Arc::new(numbers)
                 }
                 DataType::Duration(_) => {
                     let lengths = self.each().map(|interval| interval.map(microseconds).transpose());
@@ -149,7 +144,7 @@ impl Flat {
 }
 
 fn microseconds(&Interval { months, days, microseconds }: &Interval) -> Result<i64> {
-    let length = i64::from(days).checked_mul(MICROSECONDS_PER_DAY).and_then(|days| days.checked_add(microseconds));
+    let length = i64::from(days).checked_mul(MICROSECONDS_IN_DAY).and_then(|days| days.checked_add(microseconds));
     length.filter(|_| months == 0).ok_or_else(|| unstorable("an INTERVAL is in months or years"))
 }
 
