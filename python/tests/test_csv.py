@@ -121,9 +121,13 @@ def test_a_list_of_classes_is_no_decimal():
         assert read_cells(['"1,2"', "3"], ",") == ["1,2", "3"]
 
 
-def test_a_point_beside_decimal_commas_is_not_guessed_at():
-    with pytest.warns(fs.DataWarning, match="'1.200'"):
-        assert read("file_name;a;b\n0.jpg;0,5;1.200\n1.jpg;1,250;7") == {"a": [0.5, 1.25], "b": ["1.200", "7"]}
+@pytest.mark.parametrize(
+    ("separator", "cell", "value"), [(";", "0,5", 0.5), (";", "1.000,5", 1000.5), ("\t", "1.000,5", 1000.5)]
+)
+def test_a_point_beside_decimal_commas_is_not_guessed_at(separator, cell, value):
+    text = f"file_name;a;b\n0.jpg;{cell};1.200\n1.jpg;1,250;7".replace(";", separator)
+    with pytest.warns(fs.DataWarning, match=r"'1\.200'"):
+        assert read(text) == {"a": [value, 1.25], "b": ["1.200", "7"]}
 
 
 def test_quotes_in_a_file_written_without_quoting():

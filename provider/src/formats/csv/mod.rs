@@ -33,7 +33,7 @@ pub(crate) fn read(text: &str, expected: &Expected<'_>) -> Result<Parsed> {
         return Err(Error::argument(format_args!("line {}: it has more than {MAX_COLUMNS} columns", header.line)));
     }
     let Cells { columns, lines, mut warnings } = Cells::under(&header, records)?;
-    let decimal_comma = separator == b';' && columns.iter().any(numbers::has_decimal_commas);
+    let decimal_comma = columns.iter().any(|cells| numbers::has_decimal_commas(cells, separator));
 
     let (mut names, mut typed) = (Names::default(), Vec::new());
     for (position, (title, cells)) in header.cells.iter().zip(columns).enumerate() {

@@ -48,11 +48,11 @@ fn grouped(cell: &str, (group, mark): (char, char)) -> Option<f64> {
     is_in_threes.then(|| float(&format!("{}{point}{part}", whole.replace(group, ""))))?
 }
 
-/// Such numbers, if one of them settles which mark is which by having both.
-fn all_grouped(cells: &StringArray) -> Option<Float64Array> {
+/// Such numbers and their decimal mark, if one of them settles which mark is which by having both.
+fn all_grouped(cells: &StringArray) -> Option<(Float64Array, char)> {
     GROUPINGS.into_iter().find_map(|marks| {
         let numbers = all(cells, |cell| grouped(cell, marks))?;
-        present(cells).any(|(_, cell)| cell.contains(marks.0) && cell.contains(marks.1)).then_some(numbers)
+        present(cells).any(|(_, cell)| cell.contains(marks.0) && cell.contains(marks.1)).then_some((numbers, marks.1))
     })
 }
 
@@ -61,7 +61,9 @@ pub(super) fn convert(cells: &StringArray, decimal_comma: bool) -> Typed {
     if let Some(integers) = all::<Int64Array, _>(cells, integer) {
         return Ok(Arc::new(integers));
     }
-    if let Some(floats) = all(cells, |cell| float(&respelled(cell, decimal_comma)?)).or_else(|| all_grouped(cells)) {
+    if let Some(floats) =
+        all(cells, |cell| float(&respelled(cell, decimal_comma)?)).or_else(|| Some(all_grouped(cells)?.0))
+    {
         return Ok(Arc::new(floats));
     }
     let loosely = |cell: &str| respelled(cell, decimal_comma)?.parse::<f64>().ok();
@@ -76,11 +78,11 @@ pub(super) fn convert(cells: &StringArray, decimal_comma: bool) -> Typed {
     }))
 }
 
-/// Whether these are numbers with a comma that cannot be one between thousands.
-pub(super) fn has_decimal_commas(cells: &StringArray) -> bool {
+/// Whether these numbers show that their file has decimal commas. `1,2` does only among semicolons: else it is a list.
+pub(super) fn has_decimal_commas(cells: &StringArray, separator: u8) -> bool {
     let is_decimal = |(_, cell): (_, &str)| {
         cell.split_once(',').is_some_and(|(whole, part)| part.len() != 3 || whole.trim_start_matches('-') == "0")
     };
-    present(cells).all(|(_, cell)| respelled(cell, true).is_some_and(|cell| float(&cell).is_some()))
-        && present(cells).any(is_decimal)
+    let are_numbers = present(cells).all(|(_, cell)| respelled(cell, true).is_some_and(|cell| float(&cell).is_some()));
+    (separator == b';' && are_numbers && present(cells).any(is_decimal)) || matches!(all_grouped(cells), Some((_, ',')))
 }
