@@ -69,9 +69,14 @@ pub(super) async fn connect(settings: &Settings, pace: &Arc<Pace>) -> Result<(Ar
         }
         Service::Gcs { bucket } => {
             let mut builder = configured!(GoogleCloudStorageBuilder::new(), options.clone()).with_bucket_name(bucket);
-            if let Identity::Bearer(token) = identity {
-                builder = builder
-                    .with_credentials(Arc::new(StaticCredentialProvider::new(GcpCredential { bearer: token.clone() })));
+            // object_store's uploads want a token even where signatures are skipped, and would ask the metadata service.
+            let bearer = match identity {
+                Identity::Bearer(token) => Some(token.clone()),
+                Identity::Anonymous => Some(String::new()),
+                _ => None,
+            };
+            if let Some(bearer) = bearer {
+                builder = builder.with_credentials(Arc::new(StaticCredentialProvider::new(GcpCredential { bearer })));
             }
             built!(builder)
         }
