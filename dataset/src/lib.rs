@@ -34,7 +34,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use process::PerProcess;
 pub use progress::Progress;
 pub use spool::Spool;
-pub use storage::{Location, StorageOptions, byte_count};
+pub use storage::{Edition, FileReader, Listed, Location, OpenFile, StorageOptions, byte_count};
 pub use table::{Bounds, Nulls, Rows, StoredColumn, StoredTable, Summary, Table, free_name, widen};
 pub use upkeep::{Diff, Synced, Vacuum, VacuumOptions, verify};
 pub use versions::{Dataset, Version};

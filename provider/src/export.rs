@@ -1,12 +1,9 @@
 //! `COPY` to one Parquet or Arrow file.
 //!
 //! DataFusion's own sinks hold a million rows of blobs at once, and put what a failed query gave so far in the place
-//! of the old file. They still serve folders, partitions and the other formats.
+//! of the old file. They still serve folders, partitions and the other formats, on the local disk.
 
-use std::fs::Permissions;
-use std::io::{BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
@@ -15,7 +12,7 @@ use arrow::ipc::writer::FileWriter;
 use datafusion::config::{ConfigFileType, ConfigNonZeroUsize, ConfigOptions, MaxRowGroupBytes, TableParquetOptions};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::dml::CopyTo;
-use ferrosql_dataset::{Error, Location, Result};
+use ferrosql_dataset::{Access, Error, ErrorKind, Location, Result};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
@@ -39,25 +36,31 @@ enum Format {
 }
 
 pub(crate) struct File {
-    path: PathBuf,
+    location: Location,
     format: Format,
 }
 
 impl File {
     /// `None` if the statement writes anything else.
-    pub fn of(copy: &CopyTo, state: &SessionState) -> Result<Option<Self>> {
+    pub fn of(copy: &CopyTo, state: &SessionState, access: &Access) -> Result<Option<Self>> {
         let extension = copy.file_type.get_ext();
         let is_one_file = copy.partition_by.is_empty() && !copy.output_url.ends_with('/');
+        let location = access.locate(&copy.output_url)?;
         if !is_one_file || !["parquet", "arrow"].contains(&extension.as_str()) {
-            return Ok(None);
+            let why = "outside the local disk, COPY writes a dataset, or one Parquet or Arrow file";
+            return if location.is_remote() {
+                Err(Error::new(ErrorKind::Unsupported, why).at(location))
+            } else {
+                Ok(None)
+            };
         }
-        let Some(path) = Location::parse(&copy.output_url)?.local_path() else { return Ok(None) };
-        if path.is_dir() {
-            let message = "it is a folder; name a file, or end the path with / to add a file to the folder";
-            return Err(Error::argument(message).at(path.display()));
-        }
-        if path.exists() && !path.is_file() {
-            return Err(Error::argument("it is a device or a pipe, and only a file can be replaced").at(path.display()));
+        if let Some(path) = location.local_path().filter(|path| path.exists() && !path.is_file()) {
+            let message = if path.is_dir() {
+                "it is a folder; name a file, or end the path with / to add a file to the folder"
+            } else {
+                "it is a device or a pipe, and only a file can be replaced"
+            };
+            return Err(Error::argument(message).at(location));
         }
         let format = if extension == "parquet" {
             let mut options = state.default_table_options();
@@ -71,20 +74,12 @@ impl File {
         } else {
             Format::Arrow
         };
-        Ok(Some(Self { path, format }))
+        Ok(Some(Self { location, format }))
     }
 
     /// The file appears whole or not at all. The result is the row that `COPY` answers with.
     pub fn write(&self, batches: Batches) -> Result<RecordBatch> {
-        let blame = |error: std::io::Error| Error::from(error).at(self.path.display());
-        let folder = self.path.parent().unwrap_or(Path::new("/"));
-        std::fs::create_dir_all(folder).map_err(blame)?;
-        let mut draft = tempfile::Builder::new();
-        let draft = draft.permissions(Permissions::from_mode(0o666)).tempfile_in(folder).map_err(blame)?;
-        let mut output = BufWriter::new(draft.as_file());
-        let rows = self.encode(batches, &mut output)?;
-        output.into_inner().map_err(|error| error.into_error()).and_then(|file| file.sync_all()).map_err(blame)?;
-        draft.persist(&self.path).map_err(|error| blame(error.error))?;
+        let rows = self.location.replace(|output| self.encode(batches, output))?;
         Ok(RecordBatch::try_from_iter([("count", Arc::new(UInt64Array::from(vec![rows])) as ArrayRef)])?)
     }
 
@@ -113,12 +108,12 @@ impl File {
         Ok(rows)
     }
 
-    /// The writers wrap a failure of the disk in errors of their own.
+    /// The writers wrap a failure of the disk or the store in errors of their own.
     fn blame(&self, error: impl std::error::Error + 'static) -> Error {
         let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let of_disk = causes.find_map(|cause| cause.downcast_ref::<std::io::Error>());
         let of_disk = of_disk.map(|cause| std::io::Error::new(cause.kind(), cause.to_string()));
-        of_disk.map_or_else(|| Error::argument(&error), Error::from).at(self.path.display())
+        Error::within(&error).or(of_disk.map(Error::from)).unwrap_or_else(|| Error::argument(&error)).at(&self.location)
     }
 }
 

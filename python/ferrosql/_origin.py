@@ -95,11 +95,13 @@ class Table(Origin):
 class Files(Origin):
     """What one of the native module's readers finds."""
 
+    settings: Settings
     reader: str
-    arguments: tuple[object, ...]
+    arguments: tuple[object, ...] = field(repr=False)
+    """A URL among them may hold a secret."""
 
     def plan(self) -> _native.Query:
-        query: _native.Query = getattr(_native, self.reader)(Settings().start({}), *self.arguments)[0]
+        query: _native.Query = getattr(_native, self.reader)(self.settings.start({}), *self.arguments)[0]
         return query
 
 

@@ -11,7 +11,7 @@ from ferrosql._checks import PathLike, absolute, flag, one_of, path_text, path_t
 from ferrosql._origin import Files
 from ferrosql.errors import ArgumentError
 from ferrosql.query import Query
-from ferrosql.session import _default_session
+from ferrosql.session import Session, chosen
 
 
 class DataWarning(UserWarning):
@@ -25,8 +25,9 @@ def read_folder(
     sidecars: bool = True,
     raw: str | Iterable[str] = (),
     on_missing: Literal["raise", "skip"] = "raise",
+    session: Session | None = None,
 ) -> Query:
-    """Lists the images, audio and video under `folder`, and reads none until it is needed.
+    """Lists the images, audio and video under a folder or a store's prefix, and reads none until it is needed.
 
     The columns are `basename`; `image`, `audio` and `video`, as found; `split`, if the top folders have names such as
     train and test; `label` with `label_name`, if there are class folders; and those of sidecar and metadata files.
@@ -36,9 +37,11 @@ def read_folder(
         sidecars: Whether files named like a media file, such as x.txt or x.json beside x.jpg, become columns.
         raw: Extensions of sidecars to keep as blobs and not parse, such as "json".
         on_missing: What to do when a metadata row names no file of the folder. "skip" warns with the count.
+        session: Its settings apply, such as the `storage_options` by which a store is reached.
     """
     return _read(
         _native.read_folder,
+        session,
         path_text("folder", folder),
         flag("metadata", metadata),
         flag("sidecars", sidecars),
@@ -47,26 +50,35 @@ def read_folder(
     )
 
 
-def read_webdataset(urls: PathLike | Iterable[PathLike], *, raw: str | Iterable[str] = ()) -> Query:
+def read_webdataset(
+    urls: PathLike | Iterable[PathLike], *, raw: str | Iterable[str] = (), session: Session | None = None
+) -> Query:
     """Reads WebDataset tars, with a row for each key and a column for each field.
 
     Media become `image`, `audio` and `video`, .cls becomes `label`, .txt `text`, and each key of a .json a column. The
     blobs of a plain tar are read when they are needed, and `write(..., link=True)` leaves them where they are.
 
     Args:
-        urls: Local files, folders, globs or brace ranges such as "train-{000..009}.tar". Tars may be gzip or zstd.
+        urls: Files, folders, globs or brace ranges such as "train-{000..009}.tar", on a disk or in a store. On the web
+            and at hf://, files and brace ranges. Tars may be gzip or zstd.
         raw: Extensions of members to keep as blobs and not parse, such as "json".
+        session: Its settings apply, such as the `storage_options` by which a store is reached.
     """
-    return _read(_native.read_webdataset, path_texts("urls", urls), _extensions(raw))
+    return _read(_native.read_webdataset, session, path_texts("urls", urls), _extensions(raw))
 
 
-def read_huggingface(path: PathLike | Iterable[PathLike]) -> Query:
-    """Reads the Parquet files of a Hugging Face dataset: local files, folders, globs or brace ranges.
+def read_huggingface(path: PathLike | Iterable[PathLike], *, session: Session | None = None) -> Query:
+    """Reads the Parquet files of a Hugging Face dataset.
 
     Image, Audio and Video columns become blobs, and the first gives `basename`. A ClassLabel column gains
     `<column>_name`, and `split` comes from the names of the files or their folders.
+
+    Args:
+        path: Files, folders, globs or brace ranges, on a disk or in a store. On the web and at hf://, which cannot be
+            listed, files and brace ranges.
+        session: Its settings apply, such as the `storage_options` by which a store is reached.
     """
-    return _read(_native.read_huggingface, path_texts("path", path))
+    return _read(_native.read_huggingface, session, path_texts("path", path))
 
 
 def _extensions(raw: str | Iterable[str]) -> list[str]:
@@ -76,9 +88,15 @@ def _extensions(raw: str | Iterable[str]) -> list[str]:
     return [extension.lstrip(".").lower() for extension in extensions]
 
 
-def _read(reader: Callable[..., tuple[_native.Query, list[str]]], paths: str | list[str], *options: object) -> Query:
-    query, messages = reader(_default_session()._native, paths, *options)
+def _read(
+    reader: Callable[..., tuple[_native.Query, list[str]]],
+    session: Session | None,
+    paths: str | list[str],
+    *options: object,
+) -> Query:
+    session = chosen(session)
+    query, messages = reader(session._native, paths, *options)
     for message in messages:
         warnings.warn(message, DataWarning, stacklevel=3)
     from_anywhere = absolute(paths) if isinstance(paths, str) else list(map(absolute, paths))
-    return Query(query, Files(reader.__name__, (from_anywhere, *options)))
+    return Query(query, Files(session._settings, reader.__name__, (from_anywhere, *options)))

@@ -130,6 +130,13 @@ def native_query(source: Source) -> _native.Query:
     return as_query(source)._native
 
 
+def chosen(session: Session | None) -> Session:
+    """The one that a call was given, or else the default."""
+    if not isinstance(session, Session | None):
+        raise ArgumentError(f"session must be a Session, not {type(session).__name__}")
+    return session or _default_session()
+
+
 def as_query(source: Source) -> Query:
     """Whatever a loader or a writer was given, as a query."""
     if isinstance(source, str):

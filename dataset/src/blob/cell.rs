@@ -13,10 +13,11 @@ pub(super) const MEMBER_CELL_BYTES: usize = 37;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell<'a> {
     Member(Member),
-    /// A whole local file, with the size that it had when it was listed.
+    /// A whole file, by its path or its URL, with the size and in a store the ETag that it had when it was listed.
     File {
         path: &'a str,
         length: u64,
+        e_tag: &'a str,
     },
     /// Bytes that were at hand already, and share a column with cells.
     Inline(&'a [u8]),
@@ -59,8 +60,9 @@ impl<'a> Cell<'a> {
                 name_hash: word(29) as u32,
             }),
             FILE => {
-                let path = str::from_utf8(&cell[1..cell.len() - 8]).expect("packed from text");
-                Self::File { path, length: word(cell.len() - 8) }
+                let text = str::from_utf8(&cell[1..cell.len() - 8]).expect("packed from text");
+                let (path, e_tag) = text.split_once('\0').unwrap_or((text, ""));
+                Self::File { path, length: word(cell.len() - 8), e_tag }
             }
             INLINE => Self::Inline(&cell[1..]),
             tag => unreachable!("a blob cell with the tag {tag}"),
@@ -104,6 +106,7 @@ pub fn cells_of_bytes(blobs: &LargeBinaryArray) -> LargeBinaryArray {
     blobs.iter().map(|blob| blob.map(|bytes| [&[INLINE], bytes].concat())).collect()
 }
 
-pub fn cell_of_file(path: &str, length: u64) -> Vec<u8> {
-    [&[FILE], path.as_bytes(), &length.to_be_bytes()].concat()
+/// No path holds a zero byte.
+pub fn cell_of_file(path: &str, length: u64, e_tag: &str) -> Vec<u8> {
+    [&[FILE], path.as_bytes(), &[0], e_tag.as_bytes(), &length.to_be_bytes()].concat()
 }

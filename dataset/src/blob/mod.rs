@@ -11,6 +11,7 @@ mod place;
 mod reader;
 mod reference;
 mod remote;
+mod stored_files;
 mod travel;
 
 pub use cell::{Cell, Member, cell_of_file, cells_of_bytes, members_of, slices_by_bytes};
@@ -22,3 +23,4 @@ pub use reader::{BlobReader, Scratch};
 pub(crate) use reference::ReferencesBuilder;
 pub use reference::{cells_of_references, is_reference, reference_type};
 pub use remote::{CacheFit, Prefetched};
+pub use stored_files::PrefetchedFiles;

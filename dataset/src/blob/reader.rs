@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::member::{self, BLOCK};
 use super::remote::RemoteShards;
+use super::stored_files::FilesAhead;
 use super::{Cell, Member, members_of};
 use crate::storage::Object;
 use crate::{Error, Location, Result, io_stats};
@@ -26,11 +27,17 @@ pub struct BlobReader {
     pub(super) shards: RwLock<HashMap<u64, Location>>,
     open: Cache<u64, Arc<Object>>,
     pub(super) remote: RemoteShards,
+    pub(super) files_ahead: FilesAhead,
 }
 
 impl Default for BlobReader {
     fn default() -> Self {
-        Self { shards: RwLock::default(), open: Cache::new(OPEN_SHARDS), remote: RemoteShards::default() }
+        Self {
+            shards: RwLock::default(),
+            open: Cache::new(OPEN_SHARDS),
+            remote: RemoteShards::default(),
+            files_ahead: FilesAhead::default(),
+        }
     }
 }
 
@@ -85,9 +92,13 @@ impl BlobReader {
     pub fn read<'a>(&self, cell: Cell<'a>, scratch: &'a mut Scratch) -> Result<&'a [u8]> {
         match cell {
             Cell::Inline(bytes) => Ok(bytes),
-            Cell::File { path, length } => {
+            Cell::File { path, length, .. } => {
                 let bytes = scratch.sized(length as usize);
-                read_file(path, bytes).map(|()| &*bytes)
+                match cell.stored_file() {
+                    Some(file) => self.fetch_files(vec![(file, bytes)])?,
+                    None => read_file(path, bytes)?,
+                }
+                Ok(bytes)
             }
             Cell::Member(member) => {
                 let shard = self.shard(&member)?;
@@ -157,15 +168,17 @@ impl BlobReader {
 
     /// Fills one buffer per cell, of the size that `lengths` gave. Neighbours in a shard share a request.
     pub fn fetch_into(&self, cells: &LargeBinaryArray, targets: Vec<&mut [u8]>) -> Result<()> {
-        let mut members = Vec::with_capacity(cells.len());
+        let (mut members, mut files) = (Vec::with_capacity(cells.len()), Vec::new());
         for (cell, target) in cells.iter().zip(targets) {
             match cell.map(Cell::unpack) {
                 Some(Cell::Member(member)) => members.push((member, target)),
+                Some(cell) if let Some(file) = cell.stored_file() => files.push((file, target)),
                 Some(Cell::File { path, .. }) => read_file(path, target)?,
                 Some(Cell::Inline(bytes)) => target.copy_from_slice(bytes),
                 None => {}
             }
         }
+        self.fetch_files(files)?;
         members.sort_unstable_by_key(|(member, _)| (member.shard, member.offset));
         self.fetch_remote(&mut members)?;
         let mut framing = Scratch::default();

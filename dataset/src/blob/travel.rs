@@ -10,7 +10,7 @@ impl Cell<'_> {
     pub fn identity(&self) -> u64 {
         match *self {
             Self::Member(member) => xxh3_64(&Member { shard: 0, ..member }.pack()),
-            Self::File { path, length } => {
+            Self::File { path, length, .. } => {
                 xxh3_64_with_seed(path.rsplit('/').next().unwrap_or(path).as_bytes(), length)
             }
             Self::Inline(bytes) => xxh3_64(bytes),

@@ -12,6 +12,7 @@ use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use tempfile::NamedTempFile;
 
 use super::{Location, Object};
 use crate::error::unless_missing;
@@ -21,16 +22,17 @@ use crate::{Error, ErrorKind, Result};
 /// Starts the name of a small file that is not yet whole.
 pub(crate) const TEMPORARY_PREFIX: &str = ".ferrosql-";
 
-pub(crate) struct Listed {
+pub struct Listed {
     /// Below the folder that was listed.
     pub path: String,
     pub size: u64,
     pub modified: DateTime<Utc>,
+    pub e_tag: Option<String>,
 }
 
 impl Location {
     /// Runs `work` on the store, or on the local disk as one.
-    fn ask<T: Send>(
+    pub(super) fn ask<T: Send>(
         &self,
         work: impl for<'a> FnOnce(&'a dyn ObjectStore) -> BoxFuture<'a, object_store::Result<T>> + Send,
     ) -> Result<T> {
@@ -66,6 +68,7 @@ impl Location {
                 path: file.location.as_ref()[start..].trim_start_matches('/').to_owned(),
                 size: file.size,
                 modified: file.last_modified,
+                e_tag: file.e_tag,
             });
             // Some tools mark a folder of a store by an empty object of its name.
             let is_file = |file: &Listed| !file.path.is_empty();
@@ -79,7 +82,7 @@ impl Location {
     }
 
     /// `None` if there is no such file.
-    pub(crate) fn size(&self) -> Result<Option<u64>> {
+    pub fn size(&self) -> Result<Option<u64>> {
         let key = self.key().clone();
         Ok(unless_missing(self.ask(|store| Box::pin(async move { store.head(&key).await })))?.map(|meta| meta.size))
     }
@@ -172,14 +175,23 @@ fn create_durably(folder: &Path) -> io::Result<()> {
 
 /// object_store would name the file before its content is on the disk, and a power cut could leave it empty.
 fn put_on_disk(path: &Path, bytes: &[u8], mode: &PutMode) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    let mut draft = draft_on_disk(path)?;
+    draft.as_file_mut().write_all(bytes)?;
+    publish_on_disk(draft, path, mode)
+}
+
+fn folder_of(file: &Path) -> io::Result<&Path> {
+    Ok(file.parent().ok_or(io::ErrorKind::IsADirectory)?)
+}
+
+pub(super) fn draft_on_disk(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = folder_of(path)?;
     create_durably(folder)?;
-    let mut file = tempfile::Builder::new()
-        .prefix(TEMPORARY_PREFIX)
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder)?;
-    file.as_file_mut().write_all(bytes)?;
-    file.as_file().sync_all()?;
-    if mode == &PutMode::Create { file.persist_noclobber(path) } else { file.persist(path) }?;
-    File::open(folder)?.sync_all()
+    tempfile::Builder::new().prefix(TEMPORARY_PREFIX).permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+}
+
+pub(super) fn publish_on_disk(draft: NamedTempFile, path: &Path, mode: &PutMode) -> io::Result<()> {
+    draft.as_file().sync_all()?;
+    if mode == &PutMode::Create { draft.persist_noclobber(path) } else { draft.persist(path) }?;
+    File::open(folder_of(path)?)?.sync_all()
 }

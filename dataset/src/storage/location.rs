@@ -108,7 +108,7 @@ impl Location {
         if self.is_on_the_web() { Err(Error::new(ErrorKind::Unsupported, why).at(self)) } else { Ok(()) }
     }
 
-    pub(crate) fn is_on_the_web(&self) -> bool {
+    pub fn is_on_the_web(&self) -> bool {
         self.remote.as_ref().is_some_and(|remote| remote.is_web())
     }
 

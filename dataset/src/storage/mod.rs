@@ -1,16 +1,20 @@
 //! Files on the local disk, which are read by position, and in stores, which are reached through `object_store`.
 
+mod exchange;
 mod folder;
 mod location;
 mod lock;
 mod object;
+mod open_file;
 mod options;
 pub(crate) mod remote;
 mod upload;
 
-pub(crate) use folder::{Listed, TEMPORARY_PREFIX};
+pub use folder::Listed;
+pub(crate) use folder::TEMPORARY_PREFIX;
 pub use location::Location;
 pub(crate) use lock::FileLock;
 pub(crate) use object::{Object, Stamp};
+pub use open_file::{Edition, FileReader, OpenFile};
 pub use options::{StorageOptions, byte_count};
 pub(crate) use upload::{Finishing, Upload};

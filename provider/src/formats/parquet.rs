@@ -1,20 +1,122 @@
-//! Local Parquet files, read a page at a time.
+//! Parquet files, read a page at a time. Each column has a reader of its own, so that a store is read ahead of each.
 
-use std::fs::File;
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchReader};
+use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
-use ferrosql_dataset::Result;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use bytes::Bytes;
+use ferrosql_dataset::{Error, FileReader, OpenFile, Result};
+use parking_lot::Mutex;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::reader::{ChunkReader, Length};
 
-/// Reads the footer.
-pub(crate) fn open(path: &Path) -> Result<ParquetRecordBatchReaderBuilder<File>> {
-    Ok(ParquetRecordBatchReaderBuilder::try_new(File::open(path)?)?)
+const PAGE_HEADER_BYTES: usize = 1024;
+
+pub(crate) struct ParquetFile {
+    file: OpenFile,
+    pub footer: ArrowReaderMetadata,
 }
 
-pub(crate) fn read_whole(path: &Path) -> Result<RecordBatch> {
-    let reader = open(path)?.build()?;
-    let schema = reader.schema();
-    Ok(concat_batches(&schema, &reader.collect::<Result<Vec<_>, _>>()?)?)
+impl ParquetFile {
+    pub fn open(file: OpenFile) -> Result<Self> {
+        let footer = ArrowReaderMetadata::load(&Lanes::new(&file), ArrowReaderOptions::new())?;
+        Ok(Self { file, footer })
+    }
+
+    /// The rows of the columns at the positions `leaves` of the Parquet schema.
+    pub fn batches(&self, leaves: &[usize], rows: usize) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        let groups = self.footer.metadata().row_groups();
+        let spans = |&leaf: &usize| groups.iter().map(|group| span(group.column(leaf))).collect();
+        let columns: Vec<Vec<Range<u64>>> = leaves.iter().map(spans).collect();
+        let bytes = |spans: &Vec<Range<u64>>| spans.iter().map(|span| (span.end - span.start) as f64).sum::<f64>();
+        let (mut lanes, all_bytes) = (Lanes::new(&self.file), columns.iter().map(bytes).sum::<f64>());
+        for spans in columns {
+            let ahead = OpenFile::READ_AHEAD_BYTES as f64 * bytes(&spans) / all_bytes;
+            let lane = Arc::new(Mutex::new(self.file.reader_of(spans.iter().cloned(), ahead as u64)));
+            lanes.by_start.extend(spans.iter().map(|span| (span.start, Arc::clone(&lane))));
+        }
+        let failure = Arc::clone(&lanes.failure);
+        let mask = ProjectionMask::leaves(self.footer.parquet_schema(), leaves.iter().copied());
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(lanes, self.footer.clone());
+        let reader = builder.with_projection(mask).with_batch_size(rows).build()?;
+        Ok(reader.map(move |batch| batch.map_err(|error| failure.lock().take().unwrap_or_else(|| error.into()))))
+    }
+
+    pub fn read_whole(&self) -> Result<RecordBatch> {
+        let leaves: Vec<usize> = (0..self.footer.parquet_schema().num_columns()).collect();
+        let batches = self.batches(&leaves, 8192)?.collect::<Result<Vec<_>>>()?;
+        Ok(concat_batches(self.footer.schema(), &batches)?)
+    }
+}
+
+/// `byte_range` would panic on a damaged footer.
+fn span(chunk: &ColumnChunkMetaData) -> Range<u64> {
+    let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()).max(0) as u64;
+    start..start + chunk.compressed_size().max(0) as u64
+}
+
+type Lane = Arc<Mutex<FileReader>>;
+
+struct Lanes {
+    size: u64,
+    /// Each column's reader, by the starts of its chunks. The one at 0 serves what lies in none.
+    by_start: BTreeMap<u64, Lane>,
+    /// The library keeps only the text of a read's error, and a store that refuses is no damaged file.
+    failure: Arc<Mutex<Option<Error>>>,
+}
+
+impl Lanes {
+    fn new(file: &OpenFile) -> Self {
+        let by_start = BTreeMap::from([(0, Arc::new(Mutex::new(file.reader())))]);
+        Self { size: file.size(), by_start, failure: Arc::default() }
+    }
+
+    fn cursor(&self, position: u64) -> Cursor {
+        let (_, lane) = self.by_start.range(..=position).next_back().expect("one starts at 0");
+        Cursor { lane: Arc::clone(lane), position, failure: Arc::clone(&self.failure) }
+    }
+}
+
+struct Cursor {
+    lane: Lane,
+    position: u64,
+    failure: Arc<Mutex<Option<Error>>>,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut reader = self.lane.lock();
+        reader.seek(SeekFrom::Start(self.position))?;
+        let count = reader.read(buffer).inspect_err(|error| *self.failure.lock() = Error::within(error))?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Length for Lanes {
+    fn len(&self) -> u64 {
+        self.size
+    }
+}
+
+impl ChunkReader for Lanes {
+    type T = BufReader<Cursor>;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(BufReader::with_capacity(PAGE_HEADER_BYTES, self.cursor(start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        if start.saturating_add(length as u64) > self.size {
+            return Err(parquet::errors::ParquetError::EOF(format!("it has no {length} bytes at byte {start}")));
+        }
+        let mut bytes = vec![0; length];
+        self.cursor(start).read_exact(&mut bytes)?;
+        Ok(bytes.into())
+    }
 }

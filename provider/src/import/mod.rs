@@ -12,6 +12,8 @@ mod recognise;
 mod splits;
 mod table;
 mod tally;
+mod tree;
+mod urls;
 mod walk;
 mod webdataset;
 mod work;
@@ -21,6 +23,7 @@ use std::sync::Arc;
 use ferrosql_dataset::Result;
 
 pub use self::folder::FolderOptions;
+use self::paths::{Found, Wanted};
 pub use self::recognise::SourceKind;
 pub(crate) use self::table::ImportExec;
 use self::table::{ImportTable, Source};
@@ -34,24 +37,28 @@ pub struct Imported {
 
 impl Session {
     pub fn read_folder(&self, path: &str, options: FolderOptions) -> Result<Imported> {
-        self.import("folder", folder::list(path, options, self.interrupt)?)
+        self.import("folder", folder::list(urls::locate(path, self.access())?, options, self.interrupt)?)
     }
 
     /// `paths` are files, folders, globs or brace ranges. The fields with the extensions in `raw` stay blobs.
     pub fn read_webdataset(&self, paths: &[String], raw: &[String]) -> Result<Imported> {
-        self.import("webdataset", webdataset::survey(paths, raw, self.interrupt)?)
+        self.import("webdataset", webdataset::survey(self.expand(paths, webdataset::TARS)?, raw, self.interrupt)?)
     }
 
     /// `paths` are files, folders, globs or brace ranges.
     pub fn read_huggingface(&self, paths: &[String]) -> Result<Imported> {
-        let paths = paths.to_vec();
-        let source = work::one(self.interrupt, move |stop| huggingface::survey(&paths, stop))?;
+        let source = huggingface::survey(self.expand(paths, huggingface::PARQUET_FILES)?, self.interrupt)?;
         self.import("huggingface", (source, Vec::new()))
     }
 
     pub fn source_kind(&self, paths: &[String]) -> Result<SourceKind> {
-        let paths = paths.to_vec();
-        work::one(self.interrupt, move |stop| recognise::kind_of(&paths, stop))
+        let (paths, access) = (paths.to_vec(), self.access().clone());
+        work::one(self.interrupt, move |stop| recognise::kind_of(&paths, &access, stop))
+    }
+
+    fn expand(&self, patterns: &[String], wanted: Wanted) -> Result<Vec<Found>> {
+        let (patterns, access) = (patterns.to_vec(), self.access().clone());
+        work::one(self.interrupt, move |stop| paths::expand(&patterns, wanted, &access, stop))
     }
 
     fn import(&self, kind: &'static str, (source, warnings): (impl Source, Vec<String>)) -> Result<Imported> {

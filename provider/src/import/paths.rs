@@ -1,13 +1,14 @@
 //! From files, folders, globs and brace ranges to a list of files.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::fmt::Display;
+use std::path::Path;
 
-use ferrosql_dataset::{Error, Location, Result};
+use ferrosql_dataset::{Access, Error, Location, OpenFile, Result, parallel};
 
 use super::kind::folder_and_name;
-use super::walk;
 use super::work::Stop;
+use super::{urls, walk};
 
 const MAX_EXPANSIONS: usize = 1_000_000;
 
@@ -23,50 +24,92 @@ impl Wanted {
         let end = |ending: &str| path.get(path.len().checked_sub(ending.len())?..);
         self.endings.iter().any(|ending| end(ending).is_some_and(|end| end.eq_ignore_ascii_case(ending)))
     }
+
+    /// What to take of the files that match `glob`: `shards/*` also matches their lists and statistics.
+    pub fn among_matches(&self, mut files: Vec<Found>, glob: impl Display) -> Result<Vec<Found>> {
+        if files.iter().any(|file| self.matches(file.location.name())) {
+            files.retain(|file| self.matches(file.location.name()));
+        }
+        if files.is_empty() { Err(Error::not_found(format_args!("no file matches {glob}"))) } else { Ok(files) }
+    }
 }
 
-pub(super) fn local(path: &str) -> Result<PathBuf> {
-    Location::parse(path)?.local_path().ok_or_else(|| Error::argument("only local files can be imported").at(path))
+pub(super) struct Found {
+    pub location: Location,
+    pub size: u64,
 }
 
-/// The absolute path of each file, once, in the order given. What a folder or a glob gives is sorted.
-pub(super) fn expand(patterns: &[String], wanted: Wanted, stop: &Stop) -> Result<Vec<String>> {
+impl Found {
+    pub fn at(location: Location) -> Result<Self> {
+        Ok(Self { size: OpenFile::open(&location).map_err(|error| error.at(&location))?.size(), location })
+    }
+}
+
+/// How many of these files are worth reading at once.
+pub(super) fn parallelism(files: &[Found]) -> usize {
+    files.iter().find(|file| file.location.is_remote()).or(files.first()).map_or(1, |file| file.location.parallelism())
+}
+
+pub(super) fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}
+
+/// Each file once, in the order given. What a folder or a glob gives is sorted.
+pub(super) fn expand(patterns: &[String], wanted: Wanted, access: &Access, stop: &Stop) -> Result<Vec<Found>> {
     if patterns.is_empty() {
         return Err(Error::argument("the list of paths is empty"));
     }
-    let mut files = Vec::new();
+    let (mut texts, mut threads) = (Vec::new(), 1);
     for pattern in patterns {
-        // A name may hold braces or stars of its own.
-        let texts = if local(pattern)?.exists() { vec![pattern.clone()] } else { braces(pattern)? };
-        for text in texts {
-            stop.check()?;
-            let found = files_of(&text, wanted, stop)?;
-            if found.is_empty() {
-                return Err(Error::not_found(format_args!("{text} holds no {}", wanted.what)));
-            }
-            files.extend(found);
+        stop.check()?;
+        let (location, (path, query)) = (urls::locate(pattern, access)?, urls::before_and_query(pattern));
+        threads = if location.is_remote() { location.parallelism() } else { threads };
+        // A name may hold braces of its own.
+        if !path.contains('{') || exists(&location, wanted) {
+            texts.push(pattern.clone());
+        } else {
+            let too_many = || Error::argument(format_args!("{location} names more than {MAX_EXPANSIONS} files"));
+            texts.extend(braces(path).ok_or_else(too_many)?.into_iter().map(|text| text + query));
         }
     }
+    let files = parallel::map(0..texts.len(), threads, |at, (): &mut ()| {
+        stop.check()?;
+        let (text, location) = (&texts[at], urls::locate(&texts[at], access)?);
+        let found = match location.local_path() {
+            Some(path) => on_disk(text, &path, wanted, stop)?,
+            None => urls::files_of(text, location.clone(), wanted, stop)?,
+        };
+        if found.is_empty() {
+            Err(Error::not_found(format_args!("{location} holds no {}", wanted.what)))
+        } else {
+            Ok(found)
+        }
+    })?;
     let mut seen = HashSet::new();
-    files.retain(|file| seen.insert(file.clone()));
-    Ok(files)
+    Ok(files.into_iter().flatten().filter(|file| seen.insert(file.location.to_string())).collect())
 }
 
-fn files_of(text: &str, wanted: Wanted, stop: &Stop) -> Result<Vec<String>> {
-    let path = local(text)?;
-    if path.is_dir() {
-        let below = walk::files(&path, |name| wanted.matches(name), stop)?;
-        let whole = |name: &String| path.join(name).display().to_string();
-        return Ok(below.iter().filter(|name| wanted.matches(name)).map(whole).collect());
+fn exists(location: &Location, wanted: Wanted) -> bool {
+    match location.local_path() {
+        Some(path) => path.exists(),
+        None => !location.is_on_the_web() && matches!(urls::named(location, wanted), Ok(Some(_))),
     }
-    if path.exists() {
+}
+
+/// `path` is `text`, absolute and with its links resolved.
+fn on_disk(text: &str, path: &Path, wanted: Wanted, stop: &Stop) -> Result<Vec<Found>> {
+    if path.is_dir() {
+        let (folder, below) = (Location::parse(text)?, walk::files(path, |name| wanted.matches(name), stop)?);
+        return below.iter().filter(|name| wanted.matches(name)).map(|name| Found::at(folder.resolve(name)?)).collect();
+    }
+    if let Ok(about) = path.metadata() {
         // A link keeps its own name, which tells its format and its split; in a download cache its target does not.
         let (_, name) = folder_and_name(text);
-        let is_link = Path::new(text).is_symlink();
-        let path = if is_link { local(&format!("{}.", &text[..text.len() - name.len()]))?.join(name) } else { path };
-        return Ok(vec![path.display().to_string()]);
+        let of_link = || Location::parse(&format!("{}.", &text[..text.len() - name.len()]))?.resolve(name);
+        let location = if Path::new(text).is_symlink() { of_link() } else { Location::parse(text) }?;
+        return Ok(vec![Found { location, size: about.len() }]);
     }
-    if !text.contains(['*', '?', '[']) {
+    if !is_glob(text) {
         return Err(Error::not_found(format_args!("{text} does not exist")));
     }
     // The working folder's own name is no pattern.
@@ -75,26 +118,22 @@ fn files_of(text: &str, wanted: Wanted, stop: &Stop) -> Result<Vec<String>> {
     let mut files = Vec::new();
     for found in glob::glob_with(&pattern, options).map_err(|error| Error::argument(error).at(text))? {
         let found = found.map_err(|error| Error::from(std::io::Error::from(error)).at(text))?;
-        if !found.exists() {
+        let Ok(target) = found.canonicalize() else {
             return Err(Error::not_found(format_args!("{} is a broken link", found.display())));
-        }
-        files.extend(files_of(&found.to_string_lossy(), wanted, stop)?);
+        };
+        files.extend(on_disk(&found.to_string_lossy(), &target, wanted, stop)?);
     }
-    // `shards/*` also matches their lists and statistics.
-    if files.iter().any(|file| wanted.matches(file)) {
-        files.retain(|file| wanted.matches(file));
-    }
-    if files.is_empty() { Err(Error::not_found(format_args!("no file matches {text}"))) } else { Ok(files) }
+    wanted.among_matches(files, text)
 }
 
-/// Expands each `{000..009}` and `{train,val}`, as a shell does.
-fn braces(pattern: &str) -> Result<Vec<String>> {
+/// Expands each `{000..009}` and `{train,val}`, as a shell does. `None` if that gives too many.
+fn braces(pattern: &str) -> Option<Vec<String>> {
     let (mut texts, mut rest) = (vec![String::new()], pattern);
     while let Some((before, (inside, after))) = rest.split_once('{').and_then(|(a, b)| Some((a, b.split_once('}')?))) {
         let range = inside.split_once("..").and_then(|(a, b)| Some((a, a.parse::<u32>().ok()?, b, b.parse().ok()?)));
         let count = range.map_or(inside.split(',').count(), |(_, first, _, last)| first.abs_diff(last) as usize + 1);
         if count.saturating_mul(texts.len()) > MAX_EXPANSIONS {
-            return Err(Error::argument(format_args!("{pattern} names more than {MAX_EXPANSIONS} files")));
+            return None;
         }
         let choices: Vec<String> = match range {
             Some((a, first, b, last)) => {
@@ -109,5 +148,5 @@ fn braces(pattern: &str) -> Result<Vec<String>> {
         texts = texts.iter().flat_map(|text| choices.iter().map(move |end| format!("{text}{before}{end}"))).collect();
         rest = after;
     }
-    Ok(texts.into_iter().map(|text| text + rest).collect())
+    Some(texts.into_iter().map(|text| text + rest).collect())
 }

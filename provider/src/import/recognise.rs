@@ -1,17 +1,17 @@
 //! Which importer some paths are for.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::Read;
 
-use ferrosql_dataset::{Dataset, Error, Location, Result};
+use ferrosql_dataset::{Access, Dataset, Error, OpenFile, Result};
 
 use super::folder::is_metadata_file;
 use super::huggingface::PARQUET_FILES;
 use super::kind::{Kind, stem_and_extension};
+use super::tree::{Tree, is_folder};
 use super::webdataset::TARS;
 use super::work::Stop;
-use super::{paths, walk};
+use super::{paths, urls};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
@@ -32,23 +32,26 @@ impl SourceKind {
     }
 }
 
-pub(super) fn kind_of(patterns: &[String], stop: &Stop) -> Result<SourceKind> {
+pub(super) fn kind_of(patterns: &[String], access: &Access, stop: &Stop) -> Result<SourceKind> {
     let first = patterns.first().ok_or_else(|| Error::argument("the list of paths is empty"))?;
-    if Dataset::is_at(&Location::parse(first)?) {
+    let location = urls::locate(first, access)?;
+    // One who may read a remote file need not be allowed to look for anything else.
+    let names_files = location.is_remote() && [TARS, PARQUET_FILES].iter().any(|kind| kind.matches(location.name()));
+    if !names_files && Dataset::is_at(&location) {
         return Ok(SourceKind::Dataset);
     }
-    let path = paths::local(first)?;
-    if path.is_dir() {
-        return of_folder(&walk::files(&path, |_| false, stop)?).map_err(|error| error.at(first));
+    if !names_files && is_folder(&location)? {
+        let tree = Tree::list(location, |_| false, stop)?;
+        return of_folder(&tree.files).map_err(|error| error.at(tree.location));
     }
-    let tars = paths::expand(std::slice::from_ref(first), TARS, stop);
-    let files = tars.or_else(|error| paths::expand(std::slice::from_ref(first), PARQUET_FILES, stop).or(Err(error)))?;
-    if files.iter().any(|file| PARQUET_FILES.matches(file)) {
+    let expand = |wanted| paths::expand(std::slice::from_ref(first), wanted, access, stop);
+    let files = expand(TARS).or_else(|error| expand(PARQUET_FILES).or(Err(error)))?;
+    if files.iter().any(|file| PARQUET_FILES.matches(file.location.name())) {
         return Ok(SourceKind::HuggingFace);
     }
-    let mut magic = Vec::new();
-    let read = File::open(&files[0]).and_then(|file| file.take(4).read_to_end(&mut magic));
-    read.map_err(|error| Error::from(error).at(&files[0]))?;
+    let (file, mut magic) = (&files[0].location, Vec::new());
+    let read = OpenFile::open(file).and_then(|file| Ok(file.reader().take(4).read_to_end(&mut magic)?));
+    read.map_err(|error| error.at(file))?;
     Ok(if magic == b"PAR1" { SourceKind::HuggingFace } else { SourceKind::WebDataset })
 }
 

@@ -1,5 +1,7 @@
 //! The names of splits, in folders and files.
 
+use ferrosql_dataset::Location;
+
 use super::kind::folder_and_name;
 
 const SPLITS: [&str; 9] = ["train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"];
@@ -11,8 +13,9 @@ pub(super) fn is_split(name: &str) -> bool {
 }
 
 /// From a word of a shard's name, from its folder, or from a name such as `extra-00000-of-00004`.
-pub(super) fn of_shard(path: &str) -> Option<String> {
-    let (folder, name) = folder_and_name(path);
+pub(super) fn of_shard(shard: &Location) -> Option<String> {
+    let path = shard.to_string();
+    let (folder, name) = folder_and_name(&path);
     let counted = match name.rsplitn(4, '-').collect::<Vec<_>>()[..] {
         [_, "of", _, split] if !["data", "part", "shard"].contains(&split) => Some(split),
         _ => None,

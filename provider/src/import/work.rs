@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ferrosql_dataset::{Error, ErrorKind, Result, runtime};
+use ferrosql_dataset::{Error, ErrorKind, Result};
 use futures::{TryStreamExt, stream};
 
 use crate::error::to_engine;
@@ -20,15 +20,16 @@ impl Stop {
     }
 }
 
-/// Runs `jobs` in parallel, and hands their results to `take` in order.
+/// Runs `jobs`, so many `at_once`, and hands their results to `take` in order.
 pub(super) fn all<T: Send + 'static>(
     interrupt: Interrupt,
+    at_once: usize,
     jobs: Vec<Job<impl FnOnce(&Stop) -> Result<T> + Send + 'static>>,
     mut take: impl FnMut(T) -> Result<()> + Send,
 ) -> Result<()> {
     let stop = Stop::default();
     let stoppable = |Job { bytes, work }: Job<_>| Ok(Job { bytes, work: stoppable(work, stop.clone()) });
-    let results = jobs::in_order(stream::iter(jobs.into_iter().map(stoppable).collect::<Vec<_>>()), runtime::cores());
+    let results = jobs::in_order(stream::iter(jobs.into_iter().map(stoppable).collect::<Vec<_>>()), at_once);
     let outcome =
         interruptibly(interrupt, results.try_for_each(|result| std::future::ready(take(result).map_err(to_engine))));
     stop.0.store(true, Relaxed);
@@ -44,7 +45,7 @@ pub(super) fn one<T: Send + 'static>(
     work: impl FnOnce(&Stop) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let mut result = None;
-    all(interrupt, vec![Job { bytes: 0, work }], |value| {
+    all(interrupt, 1, vec![Job { bytes: 0, work }], |value| {
         result = Some(value);
         Ok(())
     })?;

@@ -115,7 +115,9 @@ impl Session {
         match plan {
             LogicalPlan::Ddl(_) | LogicalPlan::Statement(_) => self
                 .query(interruptibly(self.interrupt, self.context.execute_logical_plan(plan))?.into_unoptimized_plan()),
-            LogicalPlan::Copy(copy) if let Some(file) = export::File::of(&copy, &self.context.state())? => {
+            LogicalPlan::Copy(copy)
+                if let Some(file) = export::File::of(&copy, &self.context.state(), &self.access)? =>
+            {
                 let count = file.write(self.query(Arc::unwrap_or_clone(copy.input))?.batches()?)?;
                 self.read_batches(count.schema(), vec![count])
             }
@@ -126,6 +128,10 @@ impl Session {
             }
             _ => self.query(plan),
         }
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
     }
 
     fn query(&self, plan: LogicalPlan) -> Result<Query> {

@@ -14,6 +14,8 @@ use crate::storage::Location;
 use crate::storage::object::CLOCK_TICK_SECONDS;
 use crate::{Error, ErrorKind, Result};
 
+const UNKNOWN_TIME: DateTime<Utc> = DateTime::UNIX_EPOCH;
+
 /// A remote file as it was when it was opened.
 pub(crate) struct RemoteFile {
     pub location: Location,
@@ -45,6 +47,7 @@ impl RemoteFile {
     /// With `tail`, the same request brings so many bytes of the file's end, where the store can do that.
     pub async fn open(location: Location, tail: Option<u64>) -> Result<Self> {
         let remote = location.remote.as_ref().expect("it is in a store");
+        let tail = tail.or(remote.is_signed_url().then_some(1));
         let with_tail = async |length| {
             let options = GetOptions { range: Some(GetRange::Suffix(length)), ..GetOptions::default() };
             remote
@@ -65,6 +68,19 @@ impl RemoteFile {
                 (head.await?, BTreeMap::new())
             }
         };
+        Ok(Self::new(&location, meta, held))
+    }
+
+    /// As a listing gave it, with no request. An empty `e_tag` is none, and then only its size can show a change.
+    pub fn listed(location: Location, size: u64, e_tag: &str) -> Self {
+        let e_tag = Some(e_tag.to_owned()).filter(|e_tag| !e_tag.is_empty());
+        let meta =
+            ObjectMeta { location: location.key().clone(), last_modified: UNKNOWN_TIME, size, e_tag, version: None };
+        Self::new(&location, meta, BTreeMap::new())
+    }
+
+    fn new(location: &Location, meta: ObjectMeta, held: BTreeMap<u64, (Bytes, usize)>) -> Self {
+        let remote = location.remote.as_ref().expect("it is in a store");
         let mut file = Self {
             location: location.clone(),
             remote: Arc::clone(remote),
@@ -85,13 +101,12 @@ impl RemoteFile {
             .as_ref()
             .filter(|_| file.is_settled())
             .map(|cache| cache.file(xxh3_128(key.as_bytes()), file.meta.size));
-        Ok(file)
+        file
     }
 
     /// Whether any later change is sure to show in its ETag or its time.
     pub fn is_settled(&self) -> bool {
-        let age =
-            Some(self.meta.last_modified).filter(|time| time > &DateTime::UNIX_EPOCH).map(|time| Utc::now() - time);
+        let age = Some(self.meta.last_modified).filter(|time| time > &UNKNOWN_TIME).map(|time| Utc::now() - time);
         self.meta.e_tag.is_some() || age.is_some_and(|age| age > TimeDelta::seconds(CLOCK_TICK_SECONDS))
     }
 
@@ -105,8 +120,8 @@ impl RemoteFile {
         });
         let (now, bytes) = reply.await?;
         let is_same_content = match now.e_tag.as_ref().zip(self.meta.e_tag.as_ref()) {
-            Some((now, then)) => now.trim_start_matches("W/") == then.trim_start_matches("W/"),
-            None => now.last_modified == self.meta.last_modified,
+            Some((now, then)) => bare(now) == bare(then),
+            None => [now.last_modified, UNKNOWN_TIME].contains(&self.meta.last_modified),
         };
         if now.size != self.meta.size || !is_same_content {
             return Err(Error::corrupt("it has changed since the query was planned; run the query again"));
@@ -143,6 +158,11 @@ impl RemoteFile {
     pub fn forget_held(&self) {
         self.held.lock().clear();
     }
+}
+
+/// Proxies weaken an ETag, and Azure lists it without its quotes.
+fn bare(e_tag: &str) -> &str {
+    e_tag.trim_start_matches("W/").trim_matches('"')
 }
 
 impl std::fmt::Debug for RemoteFile {

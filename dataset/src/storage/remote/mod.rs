@@ -1,6 +1,7 @@
 //! Object stores and web servers.
 
 mod address;
+mod ahead;
 mod aws_profile;
 mod cache;
 mod connect;
@@ -21,6 +22,7 @@ use tokio::sync::OnceCell;
 use xxhash_rust::xxh3::Xxh3;
 
 use self::address::{Address, Service};
+pub(crate) use self::ahead::Ahead;
 use self::cache::DiskCache;
 pub(crate) use self::cache::SEGMENT_BYTES;
 pub(crate) use self::file::{Held, RemoteFile};
@@ -73,6 +75,11 @@ impl Remote {
     /// A web server can be neither listed nor written to.
     pub fn is_web(&self) -> bool {
         matches!(&self.way, Way::Settings(Settings { service: Service::Web { .. }, .. }, _))
+    }
+
+    /// A signature in a URL holds for one method, which is GET.
+    fn is_signed_url(&self) -> bool {
+        matches!(&self.way, Way::Settings(Settings { service: Service::Web { base, .. }, .. }, _) if base.query().is_some())
     }
 
     pub fn cache_size(&self) -> u64 {

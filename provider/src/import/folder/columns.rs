@@ -39,7 +39,7 @@ pub(super) fn table(
     let of_folders = notes.of_folders(&mut stated)?;
 
     let name = |row: &Row| {
-        let path = listing.files[row.file].as_str();
+        let path = listing.tree.files[row.file].as_str();
         if row.keeps_extension { path } else { stem_and_extension(path).0 }
     };
     let basenames = column("basename", Arc::new(StringArray::from_iter_values(listing.rows.iter().map(name))));
@@ -48,7 +48,7 @@ pub(super) fn table(
         let wanted = field.name();
         let name = if field.data_type().is_binary() { names.take_for_blob(wanted) } else { names.take(wanted) };
         if &name != wanted {
-            let (root, wanted) = (listing.root.display(), quoted(wanted));
+            let (root, wanted) = (&listing.tree.location, quoted(wanted));
             notes.warnings.push(format!("{root}: the name {wanted} is taken, so that column is {}", quoted(&name)));
         }
         fields.push(field.with_name(name));
@@ -80,7 +80,7 @@ struct Notes<'a> {
 
 impl Notes<'_> {
     fn warn(&mut self, row: usize, message: impl std::fmt::Display) {
-        let file = self.listing.root.join(&self.listing.files[self.listing.rows[row].file]);
+        let file = self.listing.tree.path(self.listing.rows[row].file);
         self.warnings.push(format!("{}: {message}", file.display()));
     }
 
@@ -106,7 +106,7 @@ impl Notes<'_> {
     /// `split`, `label` and `label_name`. A stated column that only repeats them is dropped. One that differs keeps its
     /// name, and the folders' columns make way.
     fn of_folders(&mut self, stated: &mut Columns) -> Result<Columns> {
-        let paths: Vec<&str> = self.listing.rows.iter().map(|row| self.listing.files[row.file].as_str()).collect();
+        let paths: Vec<&str> = self.listing.rows.iter().map(|row| self.listing.tree.files[row.file].as_str()).collect();
         let splits = labels::splits(&paths)?;
         // Beside a metadata file, a lone folder is where the files are kept, as `images` is, and no class.
         let least = if self.listing.metadata.is_some() { 2 } else { 1 };

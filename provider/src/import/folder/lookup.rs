@@ -40,6 +40,10 @@ impl<'a> Lookup<'a> {
             let (folder, name) = (Path::new(name).parent()?.canonicalize().ok()?, Path::new(name).file_name()?);
             return folder.strip_prefix(self.root).ok()?.join(name).into_os_string().into_string().ok();
         }
+        // What an absolute path is on a disk, a whole URL is in a store.
+        if let Ok(below) = Path::new(name).strip_prefix(self.root) {
+            return below.to_str().map(str::to_owned);
+        }
         let mut parts = Vec::new();
         for part in folder.split('/').chain(name.split('/')) {
             match part {

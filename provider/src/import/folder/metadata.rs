@@ -1,7 +1,7 @@
 //! The `metadata.csv` and its like of all folders, as one table.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -13,6 +13,7 @@ use super::lookup::Lookup;
 use super::metadata_file::MetadataFile;
 use crate::formats::widen::{conformed, settled, united};
 use crate::import::kind::folder_and_name;
+use crate::import::tree::Tree;
 
 const FILE_NAMES: [&str; 4] = ["metadata.csv", "metadata.tsv", "metadata.jsonl", "metadata.parquet"];
 
@@ -35,20 +36,20 @@ pub(super) struct Metadata {
 
 impl Metadata {
     /// `None` if there is no such file.
-    pub fn read(root: &Path, files: &[String], skip_missing: bool, warnings: &mut Vec<String>) -> Result<Option<Self>> {
-        let paths: Vec<&String> = files.iter().filter(|file| is_metadata_file(file)).collect();
+    pub fn read(tree: &Tree, skip_missing: bool, warnings: &mut Vec<String>) -> Result<Option<Self>> {
+        let paths: Vec<_> = tree.files.iter().enumerate().filter(|(_, file)| is_metadata_file(file)).collect();
         if paths.is_empty() {
             return Ok(None);
         }
-        let (lookup, mut by_folder) = (Lookup::new(root, files), HashMap::new());
+        let (lookup, mut by_folder) = (Lookup::new(&tree.root, &tree.files), HashMap::new());
         let (mut entries, mut tables, mut fields) = (Vec::new(), Vec::new(), Fields::empty());
-        for path in paths {
-            let (whole, folder) = (root.join(path), folder_and_name(path).0);
+        for (position, path) in paths {
+            let (whole, folder) = (tree.path(position), folder_and_name(path).0);
             let blame = |error: Error| error.at(whole.display());
             if let Some(other) = by_folder.insert(folder, path) {
                 return Err(blame(Error::argument(format_args!("{other} is beside it; keep one metadata file"))));
             }
-            let mut file = MetadataFile::parse(&whole).map_err(blame)?;
+            let mut file = tree.open(position).and_then(|file| MetadataFile::parse(path, file)).map_err(blame)?;
             let (named, columns) =
                 file.resolve(|name| lookup.find(folder, name), skip_missing, &fields).map_err(blame)?;
             fields = united(&fields, &columns.iter().map(|(field, _)| field.clone()).collect()).map_err(blame)?;

@@ -1,18 +1,18 @@
 //! One metadata file: which files each row names, and its other columns.
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::{cast, filter};
 use arrow::datatypes::{DataType, Fields};
-use ferrosql_dataset::{Error, ErrorKind, Result};
+use ferrosql_dataset::{Error, ErrorKind, OpenFile, Result};
 
 use super::metadata::{Columns, Entry};
 use crate::formats::names::Names;
+use crate::formats::parquet::ParquetFile;
 use crate::formats::text::quoted;
-use crate::formats::{Parsed, csv, json, parquet, text};
+use crate::formats::{Parsed, csv, json, text};
 use crate::import::kind::stem_and_extension;
 use crate::import::tally::Tally;
 
@@ -45,14 +45,14 @@ struct Key {
 }
 
 impl MetadataFile {
-    pub fn parse(path: &Path) -> Result<Self> {
-        let extension = stem_and_extension(&path.to_string_lossy()).1.to_lowercase();
+    pub fn parse(path: &str, file: OpenFile) -> Result<Self> {
+        let extension = stem_and_extension(path).1.to_lowercase();
         if extension == "parquet" {
-            let rows = parquet::read_whole(path)?;
+            let rows = ParquetFile::open(file)?.read_whole()?;
             let lines = (1..=rows.num_rows()).collect();
             return Ok(Self { parsed: Parsed { rows, lines, warnings: Vec::new() }, unit: "row" });
         }
-        let bytes = std::fs::read(path)?;
+        let bytes = file.read_whole()?;
         let expected = csv::Expected { is_key: &|title| file_column(title).is_some(), key: "file_name" };
         let text = text::decode(&bytes)?;
         let parsed = if extension == "jsonl" { json::read_lines(&text) } else { csv::read(&text, &expected) };

@@ -7,14 +7,11 @@ mod metadata;
 mod metadata_file;
 mod samples;
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
-use ferrosql_dataset::blob::cell_of_file;
-use ferrosql_dataset::{Error, Result};
+use ferrosql_dataset::{BlobReader, Error, Location, Result, runtime};
 
 use self::metadata::Metadata;
 pub(super) use self::metadata::is_metadata_file;
@@ -24,8 +21,8 @@ use super::kind::Kind;
 use super::layout::Layout;
 use super::table::{BATCH_ROWS, Emit, Source};
 use super::tally::Tally;
+use super::tree::Tree;
 use super::work::{self, Stop};
-use super::{paths, walk};
 use crate::jobs::Job;
 use crate::query::Interrupt;
 
@@ -52,78 +49,78 @@ impl Default for FolderOptions {
 
 /// What the names of the files, and the metadata, say.
 struct Listing {
-    root: PathBuf,
-    /// Paths below the root. Everything else knows a file by its position here.
-    files: Vec<String>,
+    tree: Tree,
     metadata: Option<Metadata>,
     rows: Vec<Row>,
     fields: Fields,
     warnings: Vec<String>,
 }
 
-pub(super) struct Folder(RecordBatch);
+pub(super) struct Folder {
+    location: Location,
+    table: RecordBatch,
+}
 
-pub(super) fn list(path: &str, options: FolderOptions, interrupt: Interrupt) -> Result<(Folder, Vec<String>)> {
-    let root = paths::local(path)?;
-    let listing = Arc::new(work::one(interrupt, move |stop| Listing::of(root, &options, stop))?);
+pub(super) fn list(location: Location, options: FolderOptions, interrupt: Interrupt) -> Result<(Folder, Vec<String>)> {
+    let listing = Arc::new(work::one(interrupt, move |stop| Listing::of(location, &options, stop))?);
     let job = |start: usize| {
         let listing = Arc::clone(&listing);
         Job { bytes: 0, work: move |_: &Stop| listing.parts(start) }
     };
     let (mut all_fields, mut samples) = (listing.fields.clone(), Vec::with_capacity(listing.rows.len()));
-    work::all(interrupt, (0..listing.rows.len()).step_by(ROWS_PER_JOB).map(job).collect(), |(fields, parts)| {
+    let jobs = (0..listing.rows.len()).step_by(ROWS_PER_JOB).map(job).collect();
+    work::all(interrupt, runtime::cores(), jobs, |(fields, parts)| {
         samples.extend(parts);
         all_fields.merge(fields)
     })?;
     work::one(interrupt, move |_| {
         let mut warnings = listing.warnings.clone();
         let table = columns::table(&listing, &Layout::new(all_fields), samples, &mut warnings);
-        Ok((Folder(table.map_err(|error| error.at(listing.root.display()))?), warnings))
+        let location = listing.tree.location.clone();
+        Ok((Folder { table: table.map_err(|error| error.at(&location))?, location }, warnings))
     })
 }
 
 impl Listing {
-    fn of(root: PathBuf, options: &FolderOptions, stop: &Stop) -> Result<Self> {
-        if root.is_file() {
-            return Err(Error::argument(format_args!("{} is not a folder", root.display())));
-        }
+    fn of(location: Location, options: &FolderOptions, stop: &Stop) -> Result<Self> {
         let matters = |file: &str| Kind::of_path(file).is_media() || (options.metadata && is_metadata_file(file));
-        let files = walk::files(&root, matters, stop)?;
+        let tree = Tree::list(location, matters, stop)?;
         let (mut fields, mut warnings) = (Fields::new(&options.raw), Vec::new());
         let metadata =
-            if options.metadata { Metadata::read(&root, &files, options.skip_missing, &mut warnings)? } else { None };
+            if options.metadata { Metadata::read(&tree, options.skip_missing, &mut warnings)? } else { None };
         let entries = metadata.as_ref().map_or(&[][..], |metadata| &metadata.entries);
-        let rows = samples::rows(&files, entries, options.sidecars, &mut fields);
-        let rows = rows.map_err(|error| error.at(root.display()))?;
+        let rows = samples::rows(&tree.files, entries, options.sidecars, &mut fields);
+        let rows = rows.map_err(|error| error.at(&tree.location))?;
         if rows.is_empty() {
-            return Err(Error::not_found(format_args!("{} holds no images, audio or video", root.display())));
+            return Err(Error::not_found(format_args!("{} holds no images, audio or video", tree.location)));
         }
         let mut omitted = Tally::default();
         for row in rows.iter().filter(|row| metadata.is_some() && row.entry.is_none()) {
-            omitted.add(1, || root.join(&files[row.file]).display().to_string());
+            omitted.add(1, || tree.path(row.file).display().to_string());
         }
         warnings.extend(omitted.told("files that no metadata row names have NULL in its columns"));
-        Ok(Self { root, files, metadata, rows, fields, warnings })
+        Ok(Self { tree, metadata, rows, fields, warnings })
     }
 
     /// The sizes of the blobs and the text of the sidecars, for one job's rows.
     fn parts(&self, start: usize) -> Result<(Fields, Vec<Vec<Part>>)> {
-        let mut fields = self.fields.clone();
-        let mut value = |field: usize, path: &Path| {
+        let (mut fields, rows) = (self.fields.clone(), self.rows[start..].iter().take(ROWS_PER_JOB));
+        let texts = rows.clone().flat_map(|row| &row.parts).filter(|(field, _)| !fields.known[*field].kind.is_blob());
+        let mut texts = self.tree.readers(texts.map(|&(_, file)| file).collect());
+        let mut value = |field: usize, file: usize| {
             let field = &mut fields.known[field];
             if field.kind.is_blob() {
-                return Ok(Value::Blob(cell_of_file(&path.to_string_lossy(), path.metadata()?.len())));
+                return self.tree.cell(file).map(Value::Blob);
             }
-            let mut text = field.read_text(File::open(path)?, 1024)?;
+            let mut text = field.read_text(texts.next().expect("each text has its reader")?, 1024)?;
             // Editors end a file with a line break.
             text.truncate(text.trim_end_matches(['\n', '\r']).len());
             field.note(&text).map(|()| Value::Text(text))
         };
         let mut part = |&(field, file): &(usize, usize)| {
-            let path = self.root.join(&self.files[file]);
-            value(field, &path).map(|value| Part { field, value }).map_err(|error| error.at(path.display()))
+            let blame = |error: Error| error.at(self.tree.path(file).display());
+            value(field, file).map(|value| Part { field, value }).map_err(blame)
         };
-        let rows = self.rows[start..].iter().take(ROWS_PER_JOB);
         let samples = rows.map(|row| row.parts.iter().map(&mut part).collect()).collect::<Result<_>>()?;
         Ok((fields, samples))
     }
@@ -131,22 +128,26 @@ impl Listing {
 
 impl Source for Folder {
     fn schema(&self) -> SchemaRef {
-        self.0.schema()
+        self.table.schema()
     }
 
     fn rows(&self) -> usize {
-        self.0.num_rows()
+        self.table.num_rows()
     }
 
     /// Real bytes from a metadata file are held in another binary type, so that they are never taken for cells.
     fn has_cells(&self, column: usize) -> bool {
-        self.0.column(column).data_type() == &DataType::LargeBinary
+        self.table.column(column).data_type() == &DataType::LargeBinary
+    }
+
+    fn blobs(&self) -> BlobReader {
+        BlobReader::of_folder(&self.location)
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {
         (0..self.rows()).step_by(BATCH_ROWS).try_for_each(|start| {
             let rows = BATCH_ROWS.min(self.rows() - start);
-            emit(columns.iter().map(|&column| self.0.column(column).slice(start, rows)).collect(), rows)
+            emit(columns.iter().map(|&column| self.table.column(column).slice(start, rows)).collect(), rows)
         })
     }
 }

@@ -3,10 +3,10 @@
 use std::path::{Component, Path};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryBuilder, StringArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryArray, StringArray, new_null_array};
 use arrow::compute::{cast, is_null, nullif};
 use arrow::datatypes::DataType;
-use ferrosql_dataset::{Error, ErrorKind, Result};
+use ferrosql_dataset::{Error, ErrorKind, Location, OpenFile, Result, parallel};
 
 use crate::formats::text::quoted;
 use crate::import::kind::{Kind, stem_and_extension};
@@ -44,30 +44,27 @@ pub(super) fn names_files(column: &ArrayRef) -> bool {
     bytes.is_some_and(|bytes| (0..media.len()).any(|row| bytes.is_null(row) && has_path(row)))
 }
 
-/// Where a row has a path and no bytes, they are read from that file, below `folder`.
-pub(super) fn blobs(media: &ArrayRef, folder: &Path) -> Result<ArrayRef> {
+/// Where a row has a path and no bytes, they are read from that file, below the folder of `table`.
+pub(super) fn blobs(media: &ArrayRef, table: &Location) -> Result<ArrayRef> {
     let bytes = child(media, "bytes", &DataType::LargeBinary)?;
     if !names_files(media) {
         return Ok(bytes);
     }
-    let paths = paths(media)?;
-    let mut blobs = LargeBinaryBuilder::new();
-    for row in bytes.as_binary::<i64>().iter().zip(paths.as_string::<i32>()) {
-        match row {
-            (None, Some(path)) => blobs.append_value(read_below(folder, path).map_err(|error| error.at(quoted(path)))?),
-            (bytes, _) => blobs.append_option(bytes),
-        }
-    }
-    Ok(Arc::new(blobs.finish()))
+    let (paths, folder) = (paths(media)?, table.resolve("..")?);
+    let (bytes, paths) = (bytes.as_binary::<i64>(), paths.as_string::<i32>());
+    let files = parallel::map(0..media.len(), media.len(), |row, (): &mut ()| {
+        let path = (bytes.is_null(row) && paths.is_valid(row)).then(|| paths.value(row));
+        path.map(|path| read_below(&folder, path).map_err(|error| error.at(quoted(path)))).transpose()
+    })?;
+    Ok(Arc::new(bytes.iter().zip(&files).map(|(own, file)| own.or(file.as_deref())).collect::<LargeBinaryArray>()))
 }
 
 /// A downloaded table must not make us read the user's other files.
-fn read_below(folder: &Path, path: &str) -> Result<Vec<u8>> {
+fn read_below(folder: &Location, path: &str) -> Result<Vec<u8>> {
     let descends = Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     if !descends || path.contains("://") || !Kind::of_path(path).is_media() {
         let message = "the row has no bytes, and only media files below the table's own folder are read";
         return Err(Error::new(ErrorKind::Access, message));
     }
-    let path = folder.join(path);
-    if path.metadata()?.is_file() { Ok(std::fs::read(path)?) } else { Err(Error::argument("it is not a regular file")) }
+    OpenFile::open(&folder.resolve(path)?)?.read_whole()
 }

@@ -5,25 +5,26 @@ mod media;
 mod read;
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
-use ferrosql_dataset::Result;
+use ferrosql_dataset::{Location, OpenFile, Result};
 
 use self::classes::Classes;
-use super::paths::{self, Wanted};
+use super::paths::{self, Found, Wanted};
 use super::splits;
 use super::table::{Emit, Source};
-use super::work::Stop;
+use super::work::{self, Stop};
 use crate::formats::names::Names;
-use crate::formats::parquet;
+use crate::formats::parquet::ParquetFile;
 use crate::formats::widen::{settled, united};
+use crate::jobs::Job;
+use crate::query::Interrupt;
 
 pub(super) const PARQUET_FILES: Wanted = Wanted { what: "Parquet files", endings: &[".parquet"] };
 
 struct Shard {
-    path: String,
+    path: Location,
     rows: usize,
     split: Option<String>,
     /// For each ClassLabel column, the table's number for each of the file's.
@@ -59,12 +60,17 @@ pub(super) struct HuggingFace {
 }
 
 /// Reads every footer.
-pub(super) fn survey(patterns: &[String], stop: &Stop) -> Result<HuggingFace> {
+pub(super) fn survey(files: Vec<Found>, interrupt: Interrupt) -> Result<HuggingFace> {
     let (mut shards, mut stored) = (Vec::<Shard>::new(), Fields::empty());
     let mut classes: HashMap<String, Classes> = HashMap::new();
-    for path in paths::expand(patterns, PARQUET_FILES, stop)? {
-        stop.check()?;
-        let file = parquet::open(Path::new(&path)).map_err(|error| error.at(&path))?;
+    let job = |Found { location: path, .. }| {
+        let work = move |_: &Stop| {
+            let file = OpenFile::open(&path).and_then(ParquetFile::open).map_err(|error| error.at(&path))?;
+            Ok((path, file.footer))
+        };
+        Job { bytes: 0, work }
+    };
+    work::all(interrupt, paths::parallelism(&files), files.into_iter().map(job).collect(), |(path, file)| {
         stored = united(&stored, file.schema().fields()).map_err(|error| error.at(&path))?;
         let mut own = HashMap::new();
         for (column, names) in classes::declared(file.schema()).map_err(|error| error.at(&path))? {
@@ -75,7 +81,8 @@ pub(super) fn survey(patterns: &[String], stop: &Stop) -> Result<HuggingFace> {
         }
         let rows = file.metadata().file_metadata().num_rows() as usize;
         shards.push(Shard { split: splits::of_shard(&path), path, rows, classes: own });
-    }
+        Ok(())
+    })?;
     let (fields, contents) = columns(&stored, &classes, shards.iter().any(|shard| shard.split.is_some()));
     Ok(HuggingFace { shards, classes, schema: Arc::new(Schema::new(fields)), contents })
 }

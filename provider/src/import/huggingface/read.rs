@@ -1,25 +1,25 @@
 //! One Parquet file's rows, in the columns of the whole table and in batches of a few megabytes.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
 use arrow::datatypes::DataType;
-use ferrosql_dataset::{Error, Result};
-use parquet::arrow::ProjectionMask;
+use ferrosql_dataset::{Error, OpenFile, Result};
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 
 use super::{Content, HuggingFace, Shard, media};
-use crate::formats::parquet::open;
+use crate::formats::parquet::ParquetFile;
 use crate::formats::widen::conformed;
 use crate::import::table::{BATCH_BYTES, BATCH_ROWS, Emit};
 
 /// A footer gives only the average size of a row, and repeated blobs count in it once.
 const BLOB_BATCH_ROWS: usize = 128;
+const REMOTE_FILES_AT_ONCE: usize = 16;
 
 impl HuggingFace {
     pub(super) fn read(&self, shard: &Shard, columns: &[usize], emit: Emit<'_>) -> Result<()> {
-        let file = open(Path::new(&shard.path))?;
+        let stored = ParquetFile::open(OpenFile::open(&shard.path)?)?;
+        let file = &stored.footer;
         if file.metadata().file_metadata().num_rows() as usize != shard.rows {
             return Err(Error::corrupt("it has changed since it was first read; call read_huggingface again"));
         }
@@ -35,11 +35,12 @@ impl HuggingFace {
         let has_blobs = columns.iter().any(|&column| self.schema.field(column).data_type() == &DataType::LargeBinary);
         let batch_rows =
             rows_in_a_batch(file.metadata(), &leaves).min(if has_blobs { BLOB_BATCH_ROWS } else { BATCH_ROWS });
-        let mask = ProjectionMask::leaves(file.parquet_schema(), leaves);
-        for batch in file.with_projection(mask).with_batch_size(batch_rows).build()? {
+        let files_at_once = if shard.path.is_remote() { REMOTE_FILES_AT_ONCE } else { 1 };
+        for batch in stored.batches(&leaves, batch_rows)? {
             let batch = batch?;
             // The footer says nothing of the size of a file that a row only names.
-            let step = if has_blobs && batch.columns().iter().any(media::names_files) { 1 } else { batch_rows };
+            let step =
+                if has_blobs && batch.columns().iter().any(media::names_files) { files_at_once } else { batch_rows };
             for start in (0..batch.num_rows()).step_by(step) {
                 let rows = batch.slice(start, step.min(batch.num_rows() - start));
                 let arrays = columns.iter().map(|&column| self.array(shard, column, &rows)).collect::<Result<_>>()?;
@@ -62,7 +63,7 @@ impl HuggingFace {
         let values = match content {
             Content::Basename(_) => media::basenames(stored),
             Content::Path(_) => media::paths(stored),
-            Content::Blob(_) => media::blobs(stored, Path::new(&shard.path).parent().unwrap_or(Path::new("/"))),
+            Content::Blob(_) => media::blobs(stored, &shard.path),
             Content::Class(_) => classes(false),
             Content::ClassName(_) => classes(true),
             Content::Value(_) | Content::Split => return conformed(Some(stored), field, rows),

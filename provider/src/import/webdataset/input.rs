@@ -1,10 +1,8 @@
 //! A tar's bytes, from a plain or a compressed file. The first bytes tell which, whatever the name.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::time::SystemTime;
 
-use ferrosql_dataset::{Error, ErrorKind, Result};
+use ferrosql_dataset::{Error, ErrorKind, FileReader, Location, OpenFile, Result};
 use flate2::bufread::MultiGzDecoder;
 
 use crate::import::work::Stop;
@@ -16,37 +14,30 @@ const ALLOWANCE_BYTES: u64 = 64 << 20;
 const PLAIN_BUFFER_BYTES: usize = 16 << 10;
 const UNPACKED_BUFFER_BYTES: usize = 256 << 10;
 
-/// A file's size and the time of its last change.
-pub(super) type Stamp = (u64, SystemTime);
-
 enum Bytes {
-    Plain(BufReader<File>),
+    Plain(BufReader<FileReader>),
     Unpacked(BufReader<Box<dyn Read>>),
 }
 
 pub(super) struct Input {
     bytes: Bytes,
     position: u64,
-    pub stamp: Stamp,
+    pub file: OpenFile,
     stop: Stop,
 }
 
 impl Input {
-    pub fn open(path: &str, stop: Stop) -> Result<Self> {
-        // Opening a pipe would wait for a writer, and a tar is read more than once.
-        let about = std::fs::metadata(path)?;
-        if !about.is_file() {
-            return Err(Error::argument("it is not a regular file"));
-        }
-        let mut file = BufReader::with_capacity(PLAIN_BUFFER_BYTES, File::open(path)?);
+    pub fn open(tar: &Location, stop: Stop) -> Result<Self> {
+        let file = OpenFile::open(tar)?;
+        let mut stored = BufReader::with_capacity(PLAIN_BUFFER_BYTES, file.reader());
         let unpacked =
             |decoder: Box<dyn Read>| Bytes::Unpacked(BufReader::with_capacity(UNPACKED_BUFFER_BYTES, decoder));
-        let bytes = match file.fill_buf()? {
-            [0x1f, 0x8b, ..] => unpacked(Box::new(MultiGzDecoder::new(file))),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => unpacked(Box::new(zstd::Decoder::with_buffer(file)?)),
-            _ => Bytes::Plain(file),
+        let bytes = match stored.fill_buf()? {
+            [0x1f, 0x8b, ..] => unpacked(Box::new(MultiGzDecoder::new(stored))),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => unpacked(Box::new(zstd::Decoder::with_buffer(stored)?)),
+            _ => Bytes::Plain(stored),
         };
-        Ok(Self { bytes, position: 0, stamp: (about.len(), about.modified()?), stop })
+        Ok(Self { bytes, position: 0, file, stop })
     }
 
     pub fn is_plain(&self) -> bool {
@@ -58,15 +49,15 @@ impl Input {
     }
 
     pub fn truncated(&self) -> Error {
-        let end = if self.is_plain() { self.stamp.0 } else { self.position };
+        let end = if self.is_plain() { self.file.size() } else { self.position };
         Error::corrupt(format_args!("it is truncated: it ends at byte {end}, inside a member"))
     }
 
     /// Refuses a place that the file cannot or may not reach, before anything is read or allocated for it.
     fn check_reach(&self, position: u64) -> Result<()> {
-        if self.is_plain() && position > self.stamp.0 {
+        if self.is_plain() && position > self.file.size() {
             Err(self.truncated())
-        } else if position > ALLOWANCE_BYTES.saturating_add(self.stamp.0.saturating_mul(MAX_RATIO)) {
+        } else if position > ALLOWANCE_BYTES.saturating_add(self.file.size().saturating_mul(MAX_RATIO)) {
             let message = format!("it unpacks to over {MAX_RATIO} times its size; if you trust it, unpack it first");
             Err(Error::new(ErrorKind::Unsupported, message))
         } else {
@@ -105,9 +96,13 @@ impl Read for Input {
         let count = match &mut self.bytes {
             Bytes::Plain(file) => file.read(buffer)?,
             // Under a kind of its own, an early end is not taken for the end of the tar.
-            Bytes::Unpacked(stream) => stream.read(buffer).map_err(|error| match error.raw_os_error() {
-                Some(_) => error,
-                None => io::Error::other(Error::corrupt(format_args!("it is truncated or damaged: {error}"))),
+            Bytes::Unpacked(stream) => stream.read(buffer).map_err(|error| {
+                let is_of_the_file = error.raw_os_error().is_some() || Error::within(&error).is_some();
+                if is_of_the_file {
+                    error
+                } else {
+                    io::Error::other(Error::corrupt(format_args!("it is truncated or damaged: {error}")))
+                }
             })?,
         };
         self.position += count as u64;

@@ -11,14 +11,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, StringArray, StringBuilder};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use ferrosql_dataset::blob::{ListedTar, cells_of_bytes};
-use ferrosql_dataset::{BlobReader, Error, Location, Result};
+use ferrosql_dataset::{BlobReader, Error, Result};
 
 use self::samples::Samples;
 use self::survey::{Shard, Survey};
 use super::fields::{Fields, Part, Value};
 use super::kind::{folder_and_name, is_clutter};
 use super::layout::Layout;
-use super::paths::{self, Wanted};
+use super::paths::{self, Found, Wanted};
 use super::table::{BATCH_BYTES, BATCH_ROWS, Emit, Source};
 use super::tally::Tally;
 use super::{splits, work};
@@ -54,28 +54,30 @@ pub(super) struct WebDataset {
     schema: SchemaRef,
 }
 
-pub(super) fn survey(patterns: &[String], raw: &[String], interrupt: Interrupt) -> Result<(WebDataset, Vec<String>)> {
-    let patterns = patterns.to_vec();
-    let paths = work::one(interrupt, move |stop| paths::expand(&patterns, TARS, stop))?;
-    let job = |path: String| {
-        let (bytes, fields) =
-            (survey::memory_for(std::fs::metadata(&path).map_or(0, |tar| tar.len())), Fields::new(raw));
+pub(super) fn survey(tars: Vec<Found>, raw: &[String], interrupt: Interrupt) -> Result<(WebDataset, Vec<String>)> {
+    let job = |tar: Found| {
+        let (bytes, path, fields) = (survey::memory_for(&tar), tar.location, Fields::new(raw));
         Job {
             bytes,
             work: move |stop: &work::Stop| survey::survey(&path, fields, stop).map_err(|error| error.at(&path)),
         }
     };
-    let (known, top) = (BlobReader::default(), Location::parse("/")?);
+    let (known, at_once) = (BlobReader::default(), paths::parallelism(&tars));
     let (mut shards, mut all_fields) = (Vec::new(), Fields::new(raw));
     let (mut unclosed, mut all_strays) = (Tally::default(), Tally::default());
-    work::all(interrupt, paths.into_iter().map(job).collect(), |Survey { shard, fields, strays, is_closed }| {
-        all_fields.merge(fields).map_err(|error| error.at(&shard.path))?;
-        unclosed.add(usize::from(!is_closed), || shard.path.clone());
-        all_strays.merge(strays);
-        let listed = shard.is_plain.then(|| top.resolve(&shard.path)).transpose()?;
-        shards.push((shard, listed.map(|tar| ListedTar::new(&known, tar))));
-        Ok(())
-    })?;
+    work::all(
+        interrupt,
+        at_once,
+        tars.into_iter().map(job).collect(),
+        |Survey { shard, fields, strays, is_closed }| {
+            all_fields.merge(fields).map_err(|error| error.at(&shard.path))?;
+            unclosed.add(usize::from(!is_closed), || shard.path.to_string());
+            all_strays.merge(strays);
+            let listed = shard.is_plain.then(|| ListedTar::new(&known, shard.path.clone()));
+            shards.push((shard, listed));
+            Ok(())
+        },
+    )?;
 
     let warnings = [
         all_strays.told("members with no extension or in a hidden folder are left out"),

@@ -1,8 +1,6 @@
 //! The second pass over a tar: its members, put together as samples.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
 use ferrosql_dataset::blob::ListedTar;
 use ferrosql_dataset::{Error, ErrorKind, Result};
@@ -38,11 +36,15 @@ enum Waiting {
     Stored(u64, u64),
 }
 
+trait Store: Read + Seek {}
+
+impl<T: Read + Seek> Store for T {}
+
 impl Samples<'_> {
     /// Samples come in the order of their first members.
     pub fn read(&self, take: Take<'_>) -> Result<()> {
         let archive = Archive::new(Input::open(&self.shard.path, Stop::default())?);
-        match (archive.input.stamp == self.shard.stamp, self.shard.is_scattered) {
+        match (archive.input.file.edition == self.shard.edition, self.shard.is_scattered) {
             (false, _) => Err(changed()),
             (true, false) => self.adjacent(archive, take),
             (true, true) => self.scattered(archive, take),
@@ -103,9 +105,9 @@ impl Samples<'_> {
             };
             waiting.push((row as u32, field as u8, part));
         }
-        let store = match spool {
-            Some(mut spool) => spool.flush().map(|()| spool.into_parts().0)?,
-            None => File::open(&self.shard.path)?,
+        let mut store: Box<dyn Store> = match spool {
+            Some(mut spool) => Box::new(spool.flush().map(|()| spool.into_parts().0)?),
+            None => Box::new(archive.input.file.reader()),
         };
         waiting.sort_unstable_by_key(|(row, ..)| *row);
         let mut waiting = waiting.into_iter().peekable();
@@ -117,7 +119,7 @@ impl Samples<'_> {
                     Waiting::Cell(cell) => Value::Blob(cell.into()),
                     Waiting::Stored(offset, size) => {
                         hold(&mut held, size, key)?;
-                        self.stored(&store, field, offset, size)?
+                        self.stored(store.as_mut(), field, offset, size)?
                     }
                 };
                 parts.push(Part { field, value });
@@ -127,9 +129,10 @@ impl Samples<'_> {
         Ok(())
     }
 
-    fn stored(&self, store: &File, field: usize, offset: u64, size: u64) -> Result<Value> {
+    fn stored(&self, store: &mut dyn Store, field: usize, offset: u64, size: u64) -> Result<Value> {
         let (field, mut bytes) = (&self.fields.known[field], vec![0; size as usize]);
-        store.read_exact_at(&mut bytes, offset)?;
+        store.seek(SeekFrom::Start(offset))?;
+        store.read_exact(&mut bytes)?;
         Ok(if field.kind.is_blob() { Value::Blob(bytes) } else { Value::Text(field.read_text(&bytes[..], size)?) })
     }
 }

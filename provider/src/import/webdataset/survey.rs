@@ -1,14 +1,15 @@
 //! The first pass over a tar: its fields and their types, its number of samples, and whether each is in one piece.
 
-use ferrosql_dataset::{Error, ErrorKind, Result};
+use ferrosql_dataset::{Edition, Error, ErrorKind, Location, OpenFile, Result};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::archive::Archive;
-use super::input::{Input, Stamp};
+use super::input::Input;
 use super::{is_reserved, key_and_field};
 use crate::formats::text::quoted;
 use crate::import::fields::Fields;
 use crate::import::kind::{folder_and_name, is_clutter};
+use crate::import::paths::Found;
 use crate::import::tally::Tally;
 use crate::import::work::Stop;
 
@@ -19,8 +20,8 @@ const MAX_INDEX_BYTES: usize = 400 << 20;
 const INDEX_BYTES_PER_MEMBER: usize = 130;
 
 pub(super) struct Shard {
-    pub path: String,
-    pub stamp: Stamp,
+    pub path: Location,
+    pub edition: Edition,
     pub is_plain: bool,
     /// Whether the members of some sample are not adjacent.
     pub is_scattered: bool,
@@ -35,9 +36,10 @@ pub(super) struct Survey {
     pub is_closed: bool,
 }
 
-/// The most memory that `survey` needs for a plain tar of this size.
-pub(super) fn memory_for(tar_bytes: u64) -> usize {
-    (tar_bytes / 512).min(MAX_MEMBERS as u64) as usize * size_of::<u128>()
+/// The most memory that `survey` needs for a plain tar.
+pub(super) fn memory_for(tar: &Found) -> usize {
+    let ahead = if tar.location.is_remote() { tar.size.min(OpenFile::READ_AHEAD_BYTES) } else { 0 };
+    (tar.size / 512).min(MAX_MEMBERS as u64) as usize * size_of::<u128>() + ahead as usize
 }
 
 /// A hash of the key, with the field in its lowest byte.
@@ -50,7 +52,7 @@ fn is_unwanted(name: &str) -> bool {
     is_clutter(folder_and_name(name).1) || name.split('/').any(is_reserved)
 }
 
-pub(super) fn survey(path: &str, mut fields: Fields, stop: &Stop) -> Result<Survey> {
+pub(super) fn survey(path: &Location, mut fields: Fields, stop: &Stop) -> Result<Survey> {
     let mut archive = Archive::new(Input::open(path, stop.clone())?);
     let (mut marks, mut index_bytes, mut strays) = (Vec::new(), 0, Tally::default());
     while let Some(member) = archive.next()? {
@@ -87,8 +89,8 @@ pub(super) fn survey(path: &str, mut fields: Fields, stop: &Stop) -> Result<Surv
         let count = marks.len();
         return Err(too_large(format_args!("it has {count} members, and those of one sample are not adjacent")));
     }
-    let (stamp, is_plain) = (archive.input.stamp, archive.input.is_plain());
-    let shard = Shard { path: path.to_owned(), stamp, is_plain, is_scattered, samples };
+    let (edition, is_plain) = (archive.input.file.edition.clone(), archive.input.is_plain());
+    let shard = Shard { path: path.clone(), edition, is_plain, is_scattered, samples };
     Ok(Survey { shard, fields, strays, is_closed: archive.is_closed })
 }
 
@@ -97,7 +99,7 @@ fn too_large(why: std::fmt::Arguments<'_>) -> Error {
 }
 
 /// Finds the name again, which a mark does not keep.
-fn repeated(path: &str, wanted: u128, fields: &Fields, stop: &Stop) -> Result<Error> {
+fn repeated(path: &Location, wanted: u128, fields: &Fields, stop: &Stop) -> Result<Error> {
     let mut archive = Archive::new(Input::open(path, stop.clone())?);
     while let Some(member) = archive.next()? {
         if key_and_field(&member.name).and_then(|(key, field)| Some(mark(key, fields.find(field)?))) == Some(wanted) {
