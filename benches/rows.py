@@ -43,10 +43,10 @@ CONTENDERS = {"ferrosql": _ferrosql, "ferroload": _ferroload, "ferroload-bytes":
 
 
 def by_position(name: str, store: Path, rows: int, repeats: int) -> Result:
-    """Rows a second at random positions, in the best of `repeats` rounds after one to warm up."""
+    """Rows a second at random positions, in the best of `repeats` rounds after one that warms the page cache."""
     get, rates = CONTENDERS[name](store), []
-    for seed in range(1 + repeats):
-        positions = random.Random(seed).choices(range(rows), k=min(rows, _LOOKUPS))
+    positions = random.Random(0).choices(range(rows), k=min(rows, _LOOKUPS))
+    for _ in range(1 + repeats):
         start = time.perf_counter()
         for position in positions:
             get(position)

@@ -13,7 +13,7 @@ use crate::draft::Draft;
 pub(crate) const LEAST_AHEAD: usize = 3;
 /// Small batches run further ahead, within these bounds, so that threads keep working while the taker is held up.
 const MOST_AHEAD: usize = 64;
-const MOST_BYTES: usize = 32 << 20;
+const MOST_BYTES: usize = 16 << 20;
 
 enum State {
     Running,
