@@ -63,6 +63,12 @@ def test_a_session_carries_its_settings_and_tables(session):
     assert again(session).sql("FROM unused").count() == 1
 
 
+def test_prepared_statements_and_other_schemas_leave_a_query_alone(session):
+    for statement in ("PREPARE p AS FROM few", "CREATE SCHEMA other", "CREATE VIEW other.few AS SELECT 1"):
+        session.sql(statement)
+    assert again(session.sql("FROM few")).count() == 9
+
+
 def test_a_query_stays_on_its_version():
     fs.write(pa.table({"n": range(30)}), "data")
     whole = fs.sql("SELECT data.n FROM 'data'")
