@@ -69,7 +69,7 @@ pub(super) async fn connect(settings: &Settings, pace: &Arc<Pace>) -> Result<(Ar
         }
         Service::Gcs { bucket } => {
             let mut builder = configured!(GoogleCloudStorageBuilder::new(), options.clone()).with_bucket_name(bucket);
-            // object_store's uploads want a token even where signatures are skipped, and would ask the metadata service.
+            // An upload wants a token even where signatures are skipped, and would ask the metadata service for one.
             let bearer = match identity {
                 Identity::Bearer(token) => Some(token.clone()),
                 Identity::Anonymous => Some(String::new()),

@@ -79,7 +79,8 @@ impl Remote {
 
     /// A signature in a URL holds for one method, which is GET.
     fn is_signed_url(&self) -> bool {
-        matches!(&self.way, Way::Settings(Settings { service: Service::Web { base, .. }, .. }, _) if base.query().is_some())
+        let Way::Settings(settings, _) = &self.way else { return false };
+        matches!(&settings.service, Service::Web { base, .. } if base.query().is_some())
     }
 
     pub fn cache_size(&self) -> u64 {
