@@ -4,6 +4,7 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use ferrosql_dataset::{Error, Result};
 use ferrosql_media::Random;
 
+use crate::readahead::Chunk;
 use crate::{AllocateBlobs, BlobList, Feed, Stage};
 
 /// A row of the list, with what decides its augmentation.
@@ -34,6 +35,8 @@ pub(crate) struct Draft {
     /// Per column.
     pub rooms: Vec<Room>,
     pub skipped: Vec<Skipped>,
+    /// Keeps in memory the blobs that were read ahead.
+    pub fetched: Option<Chunk>,
 }
 
 impl Draft {
@@ -73,7 +76,7 @@ impl Draft {
             });
         }
         stopwatch.lap(Stage::Read);
-        Ok(Self { picks: picks.to_vec(), rows, arrays, rooms, skipped: Vec::new() })
+        Ok(Self { picks: picks.to_vec(), rows, arrays, rooms, skipped: Vec::new(), fetched: None })
     }
 
     /// The size of the blobs that wait for room, if any column does.

@@ -14,11 +14,20 @@ use crate::queue::Queue;
 use crate::step::Steps;
 use crate::{AllocateBlobs, Delivery, Feed, Form, Schedule};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shuffle {
+    No,
+    /// Every order is equally likely.
+    Rows,
+    /// Blocks of neighbouring rows, and then the rows of a window of blocks.
+    Blocks,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct EpochOptions {
     pub seed: u64,
     pub number: u64,
-    pub shuffle: bool,
+    pub shuffle: Shuffle,
     pub schedule: Schedule,
     pub rank: u64,
     /// Several processes share a rank's steps by each taking every `stride`th.
@@ -88,7 +97,7 @@ impl Epoch {
         }
         let done = self.shared.with_queue(Queue::take_done);
         while let Some((step, mut draft)) = self.shared.with_queue(Queue::take_draft) {
-            let draft = draft.furnish(self.shared.steps.options.allocate_blobs).map(|()| draft);
+            let draft = draft.furnish(self.shared.steps.picker.options.allocate_blobs).map(|()| draft);
             self.spawn(move |shared| shared.make(step, draft));
         }
         self.start_steps();
@@ -143,11 +152,11 @@ impl Shared {
         if self.is_abandoned() {
             return;
         }
-        let job = match Error::catching(|| Job::new(Arc::clone(&self.steps.feed), draft?, Form::Stacked)) {
+        let job = match Error::catching(|| Job::new(Arc::clone(&self.steps.picker.feed), draft?, Form::Stacked)) {
             Ok(job) => Arc::new(job),
             Err(error) => return self.report(|queue| queue.set_done(step, Err(error))),
         };
-        for _ in 1..job.useful_threads(self.steps.options.threads) {
+        for _ in 1..job.useful_threads(self.steps.picker.options.threads) {
             let (shared, job) = (Arc::clone(self), Arc::clone(&job));
             rayon::spawn_fifo(move || shared.work(step, job));
         }

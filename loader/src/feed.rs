@@ -1,8 +1,9 @@
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
+use ferrosql_dataset::blob::CacheFit;
 use ferrosql_dataset::{BlobReader, Error, ErrorKind, Result};
 use ferrosql_media::Random;
 
@@ -31,13 +32,15 @@ pub struct Source {
     /// The columns of `schema` that hold cells, and the reader that fetches them.
     pub cells: Vec<usize>,
     pub blobs: Arc<BlobReader>,
+    /// The columns of the list that hold cells.
+    pub listed_cells: Vec<usize>,
 }
 
 impl Source {
     /// For a list that holds its rows as they are to be served.
     pub fn plain(schema: SchemaRef, cells: Vec<usize>) -> Self {
         let peek = Box::new(|rows: &RecordBatch, column| Ok(Some(Arc::clone(rows.column(column)))));
-        Self { finish: None, peek, schema, cells, blobs: Arc::default() }
+        Self { finish: None, peek, schema, listed_cells: cells.clone(), cells, blobs: Arc::default() }
     }
 }
 
@@ -58,6 +61,7 @@ pub struct Feed {
     pub(crate) skips_errors: bool,
     pub(crate) buffers: Arc<BufferPool>,
     pub(crate) times: Times,
+    pub(crate) cache_fit: OnceLock<CacheFit>,
 }
 
 impl Feed {
@@ -71,7 +75,16 @@ impl Feed {
             columns.usable(chunk, skips_errors, |row| first + row as u64)?;
         }
         let weights = weights.map(|name| Weights::of(&list, &source, &name)).transpose()?;
-        Ok(Self { list, source, columns, weights, skips_errors, buffers, times: Times::default() })
+        Ok(Self {
+            list,
+            source,
+            columns,
+            weights,
+            skips_errors,
+            buffers,
+            times: Times::default(),
+            cache_fit: OnceLock::new(),
+        })
     }
 
     /// Whether a row is just what the list holds, with its cells fetched.
@@ -91,6 +104,8 @@ impl Feed {
     /// The rows at these positions of the list, in [`Form::Separate`]. `seed` decides crops and flips.
     pub fn rows(self: &Arc<Self>, positions: &[u64], seed: u64, threads: usize) -> Result<Batch> {
         let pick = |(number, &row)| Pick { row, random: Random::new(seed).child(number) };
+        // All at once, where a request for each would wait for the one before.
+        let _fetched = self.source.blobs.is_remote().then(|| self.prefetch(positions, false)).transpose()?;
         let draft = Draft::new(self, (0..).zip(positions).map(pick).collect())?;
         let job = Job::new(Arc::clone(self), draft, Form::Separate)?;
         std::thread::scope(|scope| {

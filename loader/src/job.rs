@@ -15,6 +15,7 @@ use crate::collate::collate;
 use crate::decode::Task;
 use crate::draft::{Draft, Pick, Room};
 use crate::nulls::describe_row;
+use crate::readahead::Chunk;
 use crate::sinks::Sink;
 use crate::times::Stopwatch;
 use crate::{Batch, BlobList, Column, Decoder, Feed, Form, Skipped, Stage, stack};
@@ -37,6 +38,7 @@ pub(crate) struct Job {
     /// By row, so that timing does not decide which error is reported.
     failures: Mutex<BTreeMap<usize, Error>>,
     skipped: Vec<Skipped>,
+    _fetched: Option<Chunk>,
 }
 
 pub(crate) struct Made {
@@ -48,7 +50,7 @@ pub(crate) struct Made {
 impl Job {
     /// Fetches the blobs that have been given room. The others are read row by row.
     pub fn new(feed: Arc<Feed>, draft: Draft, form: Form) -> Result<Self> {
-        let Draft { picks, rows, arrays, rooms, skipped } = draft;
+        let Draft { picks, rows, arrays, rooms, skipped, fetched } = draft;
         let (mut slots, mut failures, mut stopwatch) = (Vec::new(), BTreeMap::new(), feed.times.start());
         for ((column, array), room) in feed.columns.0.iter().zip(arrays).zip(rooms) {
             slots.push(match (room, &column.decoder) {
@@ -69,7 +71,7 @@ impl Job {
         let mut decoding: Vec<usize> = (0..slots.len()).filter(|&at| matches!(slots[at], Slot::Decoding(..))).collect();
         decoding.sort_by_key(|&column| feed.columns.0[column].leader.is_some());
         let (next_row, failures) = (AtomicUsize::new(0), Mutex::new(failures));
-        Ok(Self { feed, form, picks, rows, slots, decoding, next_row, failures, skipped })
+        Ok(Self { feed, form, picks, rows, slots, decoding, next_row, failures, skipped, _fetched: fetched })
     }
 
     pub fn useful_threads(&self, threads: usize) -> usize {

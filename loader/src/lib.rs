@@ -4,18 +4,21 @@
 //! draws batches from it in an order and on a [`Schedule`].
 
 mod arrays;
+mod blocks;
 mod collate;
 mod columns;
 mod decode;
 mod draft;
 mod epoch;
 mod feed;
+mod feed_blobs;
 mod images;
 mod job;
 mod list;
 mod nulls;
 mod order;
 mod queue;
+mod readahead;
 mod schedule;
 mod sinks;
 mod stack;
@@ -26,7 +29,7 @@ mod times;
 pub use self::collate::{Batch, BlobList, Column, Form};
 pub use self::columns::{ColumnOptions, Decoder, ImageColumn};
 pub use self::draft::Skipped;
-pub use self::epoch::{Epoch, EpochOptions};
+pub use self::epoch::{Epoch, EpochOptions, Shuffle};
 pub use self::feed::{AllocateBlobs, Feed, FeedOptions, Finish, Peek, Source};
 pub use self::list::{RowList, Storage};
 pub use self::schedule::Schedule;

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use ferrosql_dataset::Result;
 use ferrosql_media::Random;
 
+use crate::blocks::Blocks;
 use crate::draft::{Draft, Pick};
 use crate::job::{Job, Made};
 use crate::order::Order;
-use crate::{Batch, EpochOptions, Feed, Form, Skipped};
+use crate::readahead::Readahead;
+use crate::{Batch, EpochOptions, Feed, Form, Shuffle, Skipped, Stage};
 
 const ORDER_STREAM: u64 = 0;
 const AUGMENTATION_STREAM: u64 = 1;
@@ -28,33 +30,59 @@ pub struct Delivery {
 }
 
 /// The order and the augmentations depend on the seed, the epoch and the position alone.
-pub(crate) struct Steps {
+pub(crate) struct Picker {
     pub feed: Arc<Feed>,
     pub options: EpochOptions,
+    pub blocks: Option<Blocks>,
     random: Random,
 }
 
-impl Steps {
-    pub fn new(feed: Arc<Feed>, options: EpochOptions) -> Self {
-        Self { feed, random: Random::new(options.seed).child(options.number), options }
-    }
-
+impl Picker {
     fn pick(&self, position: u64) -> Pick {
         let key = self.random.child(ORDER_STREAM);
-        let row = match &self.feed.weights {
-            Some(weights) => weights.draw(key.child(position)),
-            None => Order::new(self.feed.list.count(), self.options.shuffle.then_some(key)).row_at(position),
+        let row = match (&self.feed.weights, self.blocks) {
+            (Some(weights), _) => weights.draw(key.child(position)),
+            (None, Some(blocks)) => blocks.row_at(position, key),
+            (None, None) => {
+                Order::new(self.feed.list.count(), Some(key).filter(|_| self.options.shuffle != Shuffle::No))
+                    .row_at(position)
+            }
         };
         Pick { row, random: self.random.child(AUGMENTATION_STREAM).child(position) }
     }
 
-    pub fn draft(&self, step: u64) -> Result<Draft> {
+    pub fn picks(&self, step: u64) -> Vec<Pick> {
         let (positions, _) = self.options.schedule.batch(step, self.options.rank);
-        Draft::new(&self.feed, positions.into_iter().map(|position| self.pick(position)).collect())
+        positions.into_iter().map(|position| self.pick(position)).collect()
+    }
+}
+
+pub(crate) struct Steps {
+    pub picker: Arc<Picker>,
+    readahead: Option<Readahead>,
+}
+
+impl Steps {
+    pub fn new(feed: Arc<Feed>, options: EpochOptions) -> Self {
+        // Rows without blobs have nothing to gain from blocks.
+        let wants_blocks =
+            options.shuffle == Shuffle::Blocks && feed.weights.is_none() && !feed.source.listed_cells.is_empty();
+        let blocks = wants_blocks.then(|| Blocks::new(feed.list.count(), feed.row_bytes())).flatten();
+        let picker =
+            Arc::new(Picker { feed, options, blocks, random: Random::new(options.seed).child(options.number) });
+        Self { readahead: Readahead::new(&picker), picker }
+    }
+
+    pub fn draft(&self, step: u64) -> Result<Draft> {
+        let mut stopwatch = self.picker.feed.times.start();
+        let fetched = self.readahead.as_ref().map(|readahead| readahead.wait_for(step)).transpose()?;
+        stopwatch.lap(Stage::Read);
+        drop(stopwatch);
+        Ok(Draft { fetched, ..Draft::new(&self.picker.feed, self.picker.picks(step))? })
     }
 
     pub fn deliver(&self, step: u64, job: Job) -> Result<Delivery> {
-        let EpochOptions { schedule, rank, .. } = self.options;
+        let EpochOptions { schedule, rank, .. } = self.picker.options;
         let ((positions, mut is_repeat), Made { mut batch, mut rows, skipped }) =
             (schedule.batch(step, rank), job.assemble()?);
         // A rank with a batch fewer than the others would leave them waiting for ever.
@@ -68,11 +96,11 @@ impl Steps {
 
     /// Any one row that can be loaded.
     fn stand_in(&self, position: u64) -> Result<Option<Batch>> {
-        let rows = self.feed.list.count();
-        let candidates = Order::new(rows, Some(self.random.child(STAND_IN_STREAM).child(position)));
+        let rows = self.picker.feed.list.count();
+        let candidates = Order::new(rows, Some(self.picker.random.child(STAND_IN_STREAM).child(position)));
         for attempt in 0..rows.min(STAND_IN_TRIES) {
-            let draft = Draft::new(&self.feed, vec![self.pick(candidates.row_at(attempt))])?;
-            let job = Job::new(Arc::clone(&self.feed), draft, Form::Stacked)?;
+            let draft = Draft::new(&self.picker.feed, vec![self.picker.pick(candidates.row_at(attempt))])?;
+            let job = Job::new(Arc::clone(&self.picker.feed), draft, Form::Stacked)?;
             job.work(|| false);
             if let Made { batch, rows: 1, .. } = job.assemble()? {
                 return Ok(Some(batch));

@@ -8,6 +8,7 @@ from ferrosql.errors import (
     ArgumentError,
     ConflictError,
     CorruptError,
+    DataWarning,
     DecodeError,
     Error,
     ExistsError,
@@ -19,13 +20,13 @@ from ferrosql.errors import (
     StorageError,
     UnsupportedError,
 )
-from ferrosql.importing import DataWarning, read_folder, read_huggingface, read_webdataset
+from ferrosql.importing import read_folder, read_huggingface, read_webdataset
 from ferrosql.layers import add_layer
 from ferrosql.loader import Loader
 from ferrosql.query import Query
 from ferrosql.session import Session, sql
 from ferrosql.stats import IoStats, LoaderStats, SkippedRow, io_stats
-from ferrosql.versions import Diff, Vacuum, diff, restore, tag, untag, vacuum, verify
+from ferrosql.versions import Diff, Sync, Vacuum, diff, restore, sync, tag, untag, vacuum, verify
 from ferrosql.writing import delete, drop_layer, write
 
 __all__ = [
@@ -54,6 +55,7 @@ __all__ = [
     "Session",
     "SkippedRow",
     "StorageError",
+    "Sync",
     "Text",
     "UnsupportedError",
     "Vacuum",
@@ -68,6 +70,7 @@ __all__ = [
     "read_webdataset",
     "restore",
     "sql",
+    "sync",
     "tag",
     "untag",
     "vacuum",

@@ -19,7 +19,11 @@ def _is(source: object, module: str, name: str) -> bool:
 def arrow_stream(source: Any) -> pa.RecordBatchReader:
     if _is(source, "pandas", "DataFrame"):
         # A filtered frame's row numbers would otherwise become a column.
-        source = pa.Table.from_pandas(source, preserve_index=any(name is not None for name in source.index.names))
+        has_index = any(name is not None for name in source.index.names)
+        try:
+            source = pa.Table.from_pandas(source, preserve_index=has_index)
+        except (pa.ArrowException, ValueError) as error:
+            raise ArgumentError(f"the DataFrame has no Arrow form: {error}") from error
     elif _is(source, "duckdb", "DuckDBPyRelation") and "BLOB" in map(str, source.types):
         # By default a batch has a million rows, however large their blobs are.
         source = source.arrow(_DUCKDB_BLOB_ROWS)

@@ -22,16 +22,26 @@ class Pin(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Storage:
+    """How object stores are reached."""
+
+    options: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    cache_dir: str | None = None
+    cache_size: int | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     """A session without its tables."""
 
     threads: int | None = None
     memory_limit: int | None = None
     allow_roots: tuple[str, ...] = ()
+    storage: Storage = field(default_factory=Storage)
     statements: tuple[tuple[str, pa.Table | None], ...] = ()
 
     def start(self, tables: Mapping[str, Origin]) -> _native.Session:
-        session = _native.Session(self.threads, self.memory_limit, list(self.allow_roots))
+        session = _native.Session(self.threads, self.memory_limit, list(self.allow_roots), self.storage)
         for text, params in self.statements:
             session.sql(text, params, [])
         for name, origin in tables.items():

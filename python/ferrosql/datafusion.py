@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, path_text, path_texts
+from ferrosql._checks import PathLike, path_text
 from ferrosql.errors import QueryError, UnsupportedError
-from ferrosql.session import Session
+from ferrosql.session import Session, chosen
 
 if TYPE_CHECKING:
     from datafusion import DataFrame, Expr, SessionContext
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 _TABLE_FUNCTIONS = ("read_ferroload", "ferroload_layer", "ferroload_layers", "ferroload_versions")
 
 
-def register(context: SessionContext, *, allow_roots: PathLike | Iterable[PathLike] = ()) -> SessionContext:
+def register(context: SessionContext, *, session: Session | None = None) -> SessionContext:
     """Adds the table and scalar functions, `STORED AS ferroload` and late fetch, and returns `context`."""
     datafusion = _datafusion()
-    roots = path_texts("allow_roots", allow_roots)
-    parts, opener = _native.DataFusionParts(roots), Session(allow_roots=roots)
+    opener = chosen(session)
+    parts = _native.DataFusionParts(opener._native)
     for name in _TABLE_FUNCTIONS:
         context.register_udtf(datafusion.udtf(_table_function(name, opener, weakref.ref(context)), name))
     context.register_table_factory("FERROLOAD", parts)
@@ -39,7 +39,7 @@ def table(
     version: int | str | None = None,
     layers: Iterable[str] | None = None,
     refs: bool = False,
-    allow_roots: PathLike | Iterable[PathLike] = (),
+    session: Session | None = None,
 ) -> _native.DataFusionTable:
     """A dataset for `context.register_table` or `context.read_table`, with the options of `read_ferroload`.
 
@@ -50,7 +50,7 @@ def table(
     given = {name: value for name, value in options.items() if value is not None}
     arguments = ", ".join(["$path", *(f"{name} => ${name}" for name in given)])
     params = {"path": path_text("path", path), **given}
-    return Session(allow_roots=allow_roots).sql(f"FROM read_ferroload({arguments})", params)._native.table()
+    return chosen(session).sql(f"FROM read_ferroload({arguments})", params)._native.table()
 
 
 def _table_function(name: str, opener: Session, owner: weakref.ref[SessionContext]) -> Callable[..., DataFrame]:

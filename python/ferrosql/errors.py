@@ -55,3 +55,7 @@ class MemoryLimitError(Error, MemoryError):
 
 class InternalError(Error, RuntimeError):
     """A fault in ferrosql."""
+
+
+class DataWarning(UserWarning):
+    """An input was read, but perhaps not as its author meant. The message names the place and the cause."""

@@ -9,13 +9,9 @@ from typing import Literal
 from ferrosql import _native
 from ferrosql._checks import PathLike, absolute, flag, one_of, path_text, path_texts
 from ferrosql._origin import Files
-from ferrosql.errors import ArgumentError
+from ferrosql.errors import ArgumentError, DataWarning
 from ferrosql.query import Query
 from ferrosql.session import Session, chosen
-
-
-class DataWarning(UserWarning):
-    """An input was read, but perhaps not as its author meant. The message names the place and the cause."""
 
 
 def read_folder(

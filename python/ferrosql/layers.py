@@ -10,15 +10,15 @@ from typing import Any
 import pyarrow as pa
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, flag, optional_text, path_text, path_texts, text
+from ferrosql._checks import PathLike, flag, optional_text, text
 from ferrosql._code_key import code_key
 from ferrosql._foreign import arrow_stream
 from ferrosql._progress import progress_bar
 from ferrosql._results import results_table
 from ferrosql.errors import ArgumentError
 from ferrosql.loader import Loader
-from ferrosql.session import Session
-from ferrosql.writing import select
+from ferrosql.session import Session, chosen
+from ferrosql.writing import open_head, select
 
 _PENDING_BYTES = 32 << 20
 _PENDING_BATCHES = 1024
@@ -33,11 +33,12 @@ def add_layer(
     where: str | None = None,
     decode: Mapping[str, Any] | None = None,
     batch_size: int = 64,
+    fill: Mapping[str, object] | None = None,
     key: str | None = None,
     replace: bool = False,
     output: Any = "torch",
     checkpoint_seconds: float = 30,
-    allow_roots: PathLike | Iterable[PathLike] = (),
+    session: Session | None = None,
     progress: bool = True,
 ) -> int:
     """Calls `fn` on the rows that the layer lacks, commits what it returns as it goes, and returns the last version.
@@ -49,24 +50,24 @@ def add_layer(
             A two-dimensional one becomes fixed-size lists, and `bytes` become blobs.
         columns: What the batches hold besides `sample_id` and `basename`. By default, all that is not in this layer.
         where: A SQL condition on the rows to compute.
-        decode, batch_size, output: As for a `Loader`.
+        decode, batch_size, fill, output: As for a `Loader`.
         key: Stands for what `fn` computes. A layer is continued only under the key that it was begun with. By
-            default it is a hash of `decode` and of `fn`'s code, which does not cover a model's weights.
+            default it is a hash of `decode` and of `fn`'s code, and not of the values or weights that it uses.
         replace: Computes all rows afresh. The old layer goes at the first checkpoint.
         checkpoint_seconds: How much work a kill can lose. Each checkpoint is a version.
-        allow_roots: As for a `Session`.
+        session: Reaches `path`, and has the tables that `where` may name.
         progress: Shows a bar on a terminal.
     """
     if not callable(fn):
         raise ArgumentError(f"fn must be a function, not {type(fn).__name__}")
     if not isinstance(checkpoint_seconds, numbers.Real) or not float(checkpoint_seconds) >= 0:
         raise ArgumentError(f"checkpoint_seconds must be a number of 0 or more, not {checkpoint_seconds!r}")
-    head = _native.Head(path_text("path", path), path_texts("allow_roots", allow_roots))
+    session = chosen(session)
+    head = open_head(path, session)
     if optional_text("key", key) is None:
         key = code_key(fn, repr(sorted(decode.items())) if isinstance(decode, Mapping) else "")
     exists = head.has_layer(text("name", name), None if flag("replace", replace) else key)
 
-    session = Session(allow_roots=allow_roots)
     options = {"lacking": name} if exists and not replace else {}
     inputs = _input_columns(session, head, name, columns, decode)
     rows = session.sql(select(head, inputs, optional_text("where", where), options))
@@ -74,8 +75,12 @@ def add_layer(
     if total == 0:
         # Old values must not stand in for the new function's.
         return head.drop_layer(name) if exists and replace else head.version
-    loader = Loader(rows, batch_size, decode=decode, output=output)
-    checkpoints = _Checkpoints(head.root, {"mode": "overwrite" if replace else "append", "layer": name, "key": key})
+    loader = Loader(rows, batch_size, decode=decode, fill=fill, output=output, rank=0, world_size=1)
+    checkpoints = _Checkpoints(
+        head.root,
+        session,
+        {"mode": "overwrite" if replace else "append", "layer": name, "key": key, "read_version": head.version},
+    )
     done, last_commit = 0, time.monotonic()
     try:
         with progress_bar(progress, name, " rows") as report:
@@ -121,9 +126,9 @@ def _input_columns(
 class _Checkpoints:
     """Results on their way into the layer. Many batches are gathered first, so that a type is not guessed from one."""
 
-    def __init__(self, root: str, options: dict[str, Any]) -> None:
+    def __init__(self, root: str, session: Session, options: dict[str, Any]) -> None:
         self.version = 0
-        self._root, self._options = root, options
+        self._root, self._session, self._options = root, session._native, options
         self._names: list[str] | None = None
         self._pending: list[pa.Table] = []
         self._pending_bytes = 0
@@ -135,7 +140,7 @@ class _Checkpoints:
             raise ArgumentError(f"fn returned the columns {results.column_names[2:]} after {self._names[2:]}")
         if is_first:
             # A name that is taken should be refused now, and not at the first checkpoint.
-            _native.Writer(self._root, results, self._options).abandon()
+            _native.Writer(self._root, self._session, results, self._options).abandon()
         self._pending.append(results)
         self._pending_bytes += results.nbytes
         if self._pending_bytes >= _PENDING_BYTES or len(self._pending) >= _PENDING_BATCHES:
@@ -160,7 +165,7 @@ class _Checkpoints:
         for table in tables:
             if self._open and self._open[1] != table.schema:
                 self.commit()
-            writer, _ = self._open or (_native.Writer(self._root, table, self._options), None)
+            writer, _ = self._open or (_native.Writer(self._root, self._session, table, self._options), None)
             # A writer that has failed must not commit.
             self._open = None
             try:

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import time
+import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
@@ -22,6 +23,7 @@ from ferrosql.errors import ArgumentError, UnsupportedError
 from ferrosql.session import Source
 from ferrosql.stats import LoaderStats, SkippedRow
 
+_MANY_REQUESTS = 100_000
 # In the order of their making, in which the other ranks go through theirs too.
 _LIVING: weakref.WeakValueDictionary[int, Loader] = weakref.WeakValueDictionary()
 
@@ -38,6 +40,7 @@ class Loader:
         batch_size: Rows per batch, on each rank.
         decode: An `Image`, `Array`, `Text` or `Json` for each blob column that is not to stay bytes.
         shuffle: True shuffles all rows uniformly, anew in each epoch. False keeps the query's order.
+            "blocks" shuffles blocks of rows and then a window of them, for small blobs in an object store.
         seed: Decides the order, the crops and the flips, and the query's own `random()`. The same on every rank.
         drop_last: Leaves out a last step that is not full.
         rank, world_size: By default those of `torch.distributed`. Every row goes to one rank, and every rank gets
@@ -62,7 +65,7 @@ class Loader:
         batch_size: int = 1,
         *,
         decode: Mapping[str, Decoder] | None = None,
-        shuffle: bool = False,
+        shuffle: bool | Literal["blocks"] = False,
         seed: int = 0,
         drop_last: bool = False,
         rank: int | None = None,
@@ -77,7 +80,10 @@ class Loader:
         threads: int | None = None,
     ) -> None:
         self._batch_size = whole_number("batch_size", batch_size)
-        self._shuffle, self._seed = flag("shuffle", shuffle), seed_number(seed)
+        self._shuffle, self._seed = (
+            "blocks" if shuffle == "blocks" else bool(one_of("shuffle", shuffle, (False, True, "blocks"))),
+            seed_number(seed),
+        )
         self._drop_last, self._threads = flag("drop_last", drop_last), thread_count(threads)
         self._output = one_of("output", output, _output.OUTPUTS)
         self._pin_memory = one_of("pin_memory", pin_memory, (None, False, True) if output == "torch" else (None, False))
@@ -93,6 +99,9 @@ class Loader:
                 "the query may give other rows on each run, so the ranks would not agree. Use random() in SQL text, "
                 "which the loader's seed decides, add an ORDER BY before the LIMIT, or store the rows first"
             )
+        if self._shuffle is True and self._rows.feed.count > _MANY_REQUESTS and self._rows.feed.overflows_cache():
+            advice = 'pass shuffle="blocks", or raise cache_size'
+            warnings.warn(f"the cache cannot hold these small blobs, so each takes a request; {advice}", stacklevel=2)
         self._placement = given or Group(self._rows.feed.columns)
         self._progress = Progress()
         self._progress.record({"query_seconds": time.perf_counter() - began}, [])
@@ -144,7 +153,8 @@ class Loader:
         options = {
             "seed": self._seed,
             "number": cursor.epoch,
-            "shuffle": self._shuffle,
+            "shuffle": self._shuffle is True,
+            "in_blocks": self._shuffle == "blocks",
             "schedule": self._schedule(ranks, cursor.position),
             "rank": ranks.rank,
             "first_step": cursor.step or 0,

@@ -14,7 +14,7 @@ import pyarrow as pa
 from ferrosql import _native
 from ferrosql._checks import PathLike, absolute, path_text, path_texts, thread_count, whole_number
 from ferrosql._foreign import arrow_stream
-from ferrosql._origin import Opaque, Origin, Pin, Settings, Statement, Table, select_all
+from ferrosql._origin import Opaque, Origin, Pin, Settings, Statement, Storage, Table, select_all
 from ferrosql.errors import ArgumentError, QueryError
 from ferrosql.query import Query
 
@@ -33,22 +33,30 @@ class Session:
     """Named tables and settings for queries. It can be pickled.
 
     Args:
+        storage_options: Credentials and settings for object stores, on top of what the environment has.
         threads: How many cores a query uses. By default, all that the process may.
         memory_limit: Bytes, or text such as "2GB", for sorts, joins and groups. Those that can, spill beyond it.
+        cache_dir, cache_size: Where bytes from object stores are kept, and how many. A size of 0 keeps none.
         allow_roots: Folders, beyond a dataset's own parent, in which its shards may lie.
     """
 
     def __init__(
         self,
         *,
+        storage_options: Mapping[str, object] | None = None,
         threads: int | None = None,
         memory_limit: int | str | None = None,
+        cache_dir: PathLike | None = None,
+        cache_size: int | str | None = None,
         allow_roots: PathLike | Iterable[PathLike] = (),
     ) -> None:
         roots = tuple(map(absolute, path_texts("allow_roots", allow_roots)))
-        self._start(
-            Settings(thread_count(threads), None if memory_limit is None else _byte_count(memory_limit), roots), {}
+        storage = Storage(
+            _storage_pairs(storage_options),
+            None if cache_dir is None else absolute(path_text("cache_dir", cache_dir)),
+            _byte_count("cache_size", cache_size, least=0),
         )
+        self._start(Settings(thread_count(threads), _byte_count("memory_limit", memory_limit), roots, storage), {})
 
     def _start(self, settings: Settings, tables: dict[str, Origin]) -> None:
         self._settings, self._tables, self._native = settings, tables, settings.start(tables)
@@ -126,10 +134,6 @@ def sql(text: str, params: Params = None) -> Query:
     return _default_session().sql(text, params)
 
 
-def native_query(source: Source) -> _native.Query:
-    return as_query(source)._native
-
-
 def chosen(session: Session | None) -> Session:
     """The one that a call was given, or else the default."""
     if not isinstance(session, Session | None):
@@ -137,15 +141,15 @@ def chosen(session: Session | None) -> Session:
     return session or _default_session()
 
 
-def as_query(source: Source) -> Query:
+def as_query(source: Source, session: Session | None = None) -> Query:
     """Whatever a loader or a writer was given, as a query."""
     if isinstance(source, str):
         if os.path.isdir(source):
             raise ArgumentError(f"text is taken for SQL; for the dataset in that folder, write \"FROM '{source}'\"")
-        source = sql(source)
+        source = chosen(session).sql(source)
     if isinstance(source, Query):
         return source
-    return Query(_default_session()._native.read_stream(arrow_stream(source)))
+    return Query(chosen(session)._native.read_stream(arrow_stream(source)))
 
 
 def _params_table(params: Params) -> pa.Table | None:
@@ -163,8 +167,18 @@ def _params_table(params: Params) -> pa.Table | None:
     return pa.table(columns) if columns else None
 
 
-def _byte_count(limit: int | str) -> int:
-    if isinstance(limit, str) and (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])(i?)b?", limit.strip().lower())):
-        number, prefix, binary = match.groups()
-        limit = int(float(number) * (1024 if binary else 1000) ** (1 + "kmgt".index(prefix)))
-    return whole_number('memory_limit (bytes, or text such as "2GB")', limit)
+def _byte_count(option: str, size: int | str | None, least: int = 1) -> int | None:
+    count = _native.byte_count(size) if isinstance(size, str) else None
+    what = f'{option} (bytes, or text such as "2GB")'
+    return None if size is None else whole_number(what, size if count is None else count, least)
+
+
+def _storage_pairs(options: Mapping[str, object] | None) -> tuple[tuple[str, str], ...]:
+    """No error shows a value, which may be a secret."""
+    if not isinstance(options, Mapping | None):
+        raise ArgumentError(f"storage_options must be a dict, not {type(options).__name__}")
+    given = {key: value for key, value in (options or {}).items() if value is not None}
+    for key, value in given.items():
+        if not isinstance(key, str) or not isinstance(value, str | int | float | os.PathLike):
+            raise ArgumentError(f"storage_options takes text, numbers and flags, and {key!r} is {type(value).__name__}")
+    return tuple((key, str(value).lower() if isinstance(value, bool) else str(value)) for key, value in given.items())

@@ -1,16 +1,17 @@
-"""A dataset's versions: naming, comparing, restoring, checking and clearing them."""
+"""A dataset's versions: naming, comparing, restoring, checking, copying and clearing them."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, flag, path_text, path_texts, text, whole_number
+from ferrosql._checks import PathLike, flag, path_text, text, whole_number
 from ferrosql._progress import progress_bar
 from ferrosql.errors import ArgumentError
+from ferrosql.session import Session, chosen
+from ferrosql.writing import open_head
 
 
 @dataclass(frozen=True)
@@ -42,23 +43,39 @@ class Vacuum:
     deleted: bool
 
 
-def tag(path: PathLike, name: str, *, version: int | str | None = None, replace: bool = False) -> int:
+@dataclass(frozen=True)
+class Sync:
+    """The version that the copy is at, and the files and bytes that were copied to bring it there."""
+
+    version: int
+    files: int
+    bytes: int
+
+
+def tag(
+    path: PathLike,
+    name: str,
+    *,
+    version: int | str | None = None,
+    replace: bool = False,
+    session: Session | None = None,
+) -> int:
     """Names a version, by default the newest, and returns its number. A tagged version never expires.
 
     Args:
         replace: Moves the tag if another version has it.
     """
-    return _head(path).tag(text("name", name), _optional_version(version), flag("replace", replace))
+    return open_head(path, session).tag(text("name", name), _optional_version(version), flag("replace", replace))
 
 
-def untag(path: PathLike, name: str) -> None:
+def untag(path: PathLike, name: str, *, session: Session | None = None) -> None:
     """Removes a tag. Without its `link-` tag, a linked subset can lose its blobs to `vacuum`."""
-    _head(path).untag(text("name", name))
+    open_head(path, session).untag(text("name", name))
 
 
-def restore(path: PathLike, version: int | str) -> int:
+def restore(path: PathLike, version: int | str, *, session: Session | None = None) -> int:
     """Commits a version with the content of an earlier one, given by number or tag, and returns its number."""
-    return _head(path).restore(_version(version))
+    return open_head(path, session).restore(_version(version))
 
 
 def diff(
@@ -66,12 +83,12 @@ def diff(
     old: int | str,
     new: int | str | None = None,
     *,
-    allow_roots: PathLike | Iterable[PathLike] = (),
+    session: Session | None = None,
     progress: bool = True,
 ) -> Diff:
     """Compares two versions, or one with the newest. Rows are matched by id, or by basename after a renumbering."""
     with progress_bar(progress, "Comparing", " rows") as report:
-        return Diff(**json.loads(_head(path, allow_roots).diff(_version(old), _optional_version(new), report)))
+        return Diff(**json.loads(open_head(path, session).diff(_version(old), _optional_version(new), report)))
 
 
 def verify(
@@ -79,7 +96,7 @@ def verify(
     *,
     version: int | str | None = None,
     checksums: bool = True,
-    allow_roots: PathLike | Iterable[PathLike] = (),
+    session: Session | None = None,
     progress: bool = True,
 ) -> list[str]:
     """Returns what is wrong with a version: with its structure, the tar header of each blob, or a file's checksum.
@@ -87,7 +104,7 @@ def verify(
     Args:
         checksums: False spares reading every byte, and misses damage inside a blob.
     """
-    options = _optional_version(version), flag("checksums", checksums), path_texts("allow_roots", allow_roots)
+    options = _optional_version(version), flag("checksums", checksums), chosen(session)._native
     with progress_bar(progress, "Verifying", "B") as report:
         return _native.verify(path_text("path", path), *options, report)
 
@@ -98,6 +115,7 @@ def vacuum(
     delete: bool = False,
     older_than: timedelta = timedelta(days=7),
     keep_versions: int | None = None,
+    session: Session | None = None,
     progress: bool = True,
 ) -> Vacuum:
     """Finds the data files that no version names. It changes nothing unless `delete` is true.
@@ -113,12 +131,16 @@ def vacuum(
     kept = None if keep_versions is None else whole_number("keep_versions", keep_versions)
     with progress_bar(progress, "Deleting", " files") as report:
         return Vacuum(
-            **json.loads(_head(path).vacuum(flag("delete", delete), older_than.total_seconds(), kept, report))
+            **json.loads(
+                open_head(path, session).vacuum(flag("delete", delete), older_than.total_seconds(), kept, report)
+            )
         )
 
 
-def _head(path: PathLike, allow_roots: PathLike | Iterable[PathLike] = ()) -> _native.Head:
-    return _native.Head(path_text("path", path), path_texts("allow_roots", allow_roots))
+def sync(src: PathLike, dst: PathLike, *, session: Session | None = None, progress: bool = True) -> Sync:
+    """Copies a dataset with its versions, tags and linked shards. Run again, it copies only what `dst` lacks."""
+    with progress_bar(progress, "Copying", "B") as report:
+        return Sync(**json.loads(open_head(src, session).sync(path_text("dst", dst), report)))
 
 
 def _version(version: int | str) -> int | str:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Mapping
 from typing import Literal
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, flag, optional_text, path_text, path_texts, text
+from ferrosql._checks import PathLike, flag, optional_text, path_text, text
 from ferrosql._progress import progress_bar
-from ferrosql.errors import ArgumentError
-from ferrosql.session import Params, Session, Source, native_query
+from ferrosql.errors import AccessError, ArgumentError, DataWarning
+from ferrosql.session import Params, Session, Source, as_query, chosen
 
 
 def write(
@@ -21,6 +22,7 @@ def write(
     link: bool = False,
     pin: bool = True,
     commit_id: str | None = None,
+    session: Session | None = None,
     progress: bool = True,
 ) -> int:
     """Streams rows into a dataset.
@@ -37,6 +39,7 @@ def write(
         link: Points at the source's shards, and copies no blob.
         pin: Tags the datasets that own linked shards, so that `vacuum` spares them.
         commit_id: Repeating a write with the same id changes nothing.
+        session: Runs SQL text, and reaches `path`. By default a Query's own, or else the default session.
         progress: Shows a bar on a terminal, once the write has taken a second.
     """
     options = {
@@ -47,26 +50,36 @@ def write(
         "commit_id": optional_text("commit_id", commit_id),
     }
     with progress_bar(progress, "Writing", " rows") as report:
-        return _native.write(native_query(source), path_text("path", path), options, report)
+        query, target = as_query(source, session)._native, path_text("path", path)
+        version = _native.write(query, target, None if session is None else chosen(session)._native, options, report)
+    # In a store, a Query's own session may be the only one that can open it.
+    if link and (session or "://" not in target):
+        try:
+            open_head(target, session).check_links()
+        except AccessError as error:
+            warnings.warn(f"the dataset is written, but its blobs cannot be read yet: {error}", DataWarning, 2)
+    return version
 
 
-def delete(
-    path: PathLike, where: str, *, params: Params = None, allow_roots: PathLike | Iterable[PathLike] = ()
-) -> int:
+def delete(path: PathLike, where: str, *, params: Params = None, session: Session | None = None) -> int:
     """Deletes the rows for which the SQL condition `where` is true, and renumbers the others. No blob is copied.
 
     Args:
         params: Values for the placeholders in `where`.
-        allow_roots: As for a `Session`, if `where` looks into blobs that are linked from afar.
+        session: Reaches `path`, and has the tables that `where` may name.
     """
-    head = _native.Head(path_text("path", path), path_texts("allow_roots", allow_roots))
-    ids = Session(allow_roots=allow_roots).sql(select(head, "sample_id", text("where", where)), params)
+    head = open_head(path, session)
+    ids = chosen(session).sql(select(head, "sample_id", text("where", where)), params)
     return head.delete(ids._native)
 
 
-def drop_layer(path: PathLike, name: str) -> int:
+def drop_layer(path: PathLike, name: str, *, session: Session | None = None) -> int:
     """Removes a layer and its columns. Earlier versions keep them."""
-    return _native.Head(path_text("path", path), []).drop_layer(text("name", name))
+    return open_head(path, session).drop_layer(text("name", name))
+
+
+def open_head(path: PathLike, session: Session | None) -> _native.Head:
+    return _native.Head(path_text("path", path), chosen(session)._native)
 
 
 def select(head: _native.Head, columns: str, where: str | None, options: Mapping[str, str] | None = None) -> str:

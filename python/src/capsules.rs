@@ -15,7 +15,7 @@ use ferrosql_provider::{Factory, LateFetch, scalar_functions};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use crate::errors::detached;
+use crate::session::Session;
 
 const CODEC_CAPSULE: &CStr = c"datafusion_logical_extension_codec";
 
@@ -58,8 +58,8 @@ pub struct DataFusionParts(Access);
 #[pymethods]
 impl DataFusionParts {
     #[new]
-    fn new(py: Python<'_>, allow_roots: Vec<String>) -> PyResult<Self> {
-        detached(py, || Access::new(&allow_roots)).map(Self)
+    fn new(session: &Session) -> Self {
+        Self(session.0.access().clone())
     }
 
     fn __datafusion_table_provider_factory__<'py>(

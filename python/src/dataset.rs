@@ -3,13 +3,14 @@
 use std::num::NonZero;
 use std::time::Duration;
 
-use ferrosql_dataset::{self as dataset, Access, Dataset, Location, VacuumOptions, Version};
+use ferrosql_dataset::{self as dataset, Dataset, VacuumOptions, Version};
 use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::errors::detached;
 use crate::progress::progress;
 use crate::query::Query;
+use crate::session::Session;
 
 #[derive(FromPyObject)]
 pub enum NumberOrTag {
@@ -31,18 +32,11 @@ pub fn verify(
     path: &str,
     version: Option<NumberOrTag>,
     checksums: bool,
-    allow_roots: Vec<String>,
+    session: &Session,
     report: Option<Py<PyAny>>,
 ) -> PyResult<Vec<String>> {
-    detached(py, || {
-        dataset::verify(
-            &Location::parse(path)?,
-            &version_of(version),
-            &Access::new(&allow_roots)?,
-            checksums,
-            &progress(report),
-        )
-    })
+    let access = session.0.access();
+    detached(py, || dataset::verify(&access.locate(path)?, &version_of(version), access, checksums, &progress(report)))
 }
 
 /// The version that was the newest when this was made.
@@ -52,8 +46,9 @@ pub struct Head(Dataset);
 #[pymethods]
 impl Head {
     #[new]
-    fn new(py: Python<'_>, path: &str, allow_roots: Vec<String>) -> PyResult<Self> {
-        detached(py, || Dataset::open(&Location::parse(path)?, &Version::Head, &Access::new(&allow_roots)?)).map(Self)
+    fn new(py: Python<'_>, path: &str, session: &Session) -> PyResult<Self> {
+        let access = session.0.access();
+        detached(py, || Dataset::open(&access.locate(path)?, &Version::Head, access)).map(Self)
     }
 
     #[getter]
@@ -75,6 +70,10 @@ impl Head {
 
     fn delete(&self, py: Python<'_>, ids: &Query) -> PyResult<u64> {
         detached(py, || ids.0.delete_from(&self.0, &progress(None)))
+    }
+
+    fn check_links(&self, py: Python<'_>) -> PyResult<()> {
+        detached(py, || self.0.check_links())
     }
 
     fn drop_layer(&self, py: Python<'_>, name: &str) -> PyResult<u64> {
@@ -108,6 +107,11 @@ impl Head {
             let (old, new) = (self.0.find(&version_of(Some(old)))?, self.0.find(&version_of(new))?);
             Ok(json!(old.diff(&new, &progress(report))?).to_string())
         })
+    }
+
+    /// As JSON.
+    fn sync(&self, py: Python<'_>, path: &str, report: Option<Py<PyAny>>) -> PyResult<String> {
+        detached(py, || Ok(json!(self.0.sync_to(&self.0.access().locate(path)?, &progress(report))?).to_string()))
     }
 
     /// As JSON.

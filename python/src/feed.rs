@@ -4,7 +4,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
-use ferrosql_dataset::blob::{Cell, Scratch};
+use ferrosql_dataset::blob::{CacheFit, Cell, Scratch};
 use ferrosql_dataset::{Error, Result};
 use ferrosql_loader::{self as loader, RowList, Source, Stage, Storage};
 use ferrosql_provider::RowPlan;
@@ -26,7 +26,7 @@ enum Rows<'py> {
 }
 
 /// What else another process needs of a list: its fingerprint, its columns of cells, and their shards.
-type Particulars = (u64, Vec<usize>, Vec<(u64, String)>);
+type Particulars = (u64, Vec<usize>, Vec<(u64, String, String)>);
 
 #[pyclass(frozen, module = "ferrosql._native")]
 pub struct Feed {
@@ -75,7 +75,14 @@ impl Feed {
                 list if must_sort || !is_ordered => list.sorted(&listed_cells, threads, check_signals),
                 list => Ok(list),
             };
-            Ok((loader::Feed::new(Source { finish, peek, schema, cells, blobs }, options, list)?, is_repeatable))
+            Ok((
+                loader::Feed::new(
+                    Source { finish, peek, schema, cells, blobs, listed_cells: listed_cells.clone() },
+                    options,
+                    list,
+                )?,
+                is_repeatable,
+            ))
         })?;
         Ok(Self::wrap(py, feed, is_repeatable))
     }
@@ -100,8 +107,8 @@ impl Feed {
         let feed = detached(py, || {
             let list = RowList::open(storage, fingerprint)?;
             let source = match query.map(|query| query.0.row_plan(seed)).transpose()? {
-                Some(RowPlan { finish, peek, schema, cells, blobs, .. }) => {
-                    Source { finish, peek, schema, cells, blobs }
+                Some(RowPlan { finish, peek, schema, cells, blobs, listed_cells, .. }) => {
+                    Source { finish, peek, schema, cells, blobs, listed_cells }
                 }
                 None => Source::plain(list.schema(), cells),
             };
@@ -137,6 +144,11 @@ impl Feed {
     #[getter]
     fn needs_query(&self) -> bool {
         self.feed.source.finish.is_some()
+    }
+
+    /// Whether a full shuffle would need a request for each of many small blobs.
+    fn overflows_cache(&self, py: Python<'_>) -> bool {
+        self.feed.source.blobs.is_remote() && py.detach(|| self.feed.cache_fit()) == CacheFit::TooLarge
     }
 
     /// The seconds spent reading, decoding and collating since this was last called.

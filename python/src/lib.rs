@@ -14,6 +14,7 @@ mod options;
 mod progress;
 mod query;
 mod session;
+mod storage;
 mod values;
 mod writing;
 
@@ -31,12 +32,15 @@ fn io_stats() -> (u64, u64, u64, u64) {
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // Signals are handled on the main thread, which is nearly always the one that imports.
+    ferrosql_dataset::runtime::interrupt_this_thread_by(errors::check_signals);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DATAFUSION_VERSION", datafusion::DATAFUSION_VERSION)?;
     module.add("MAX_PIXELS", ferrosql_media::image::MAX_PIXELS)?;
     module.add_function(wrap_pyfunction!(io_stats, module)?)?;
     importing::add_to(module)?;
     module.add_function(wrap_pyfunction!(dataset::verify, module)?)?;
+    module.add_function(wrap_pyfunction!(storage::byte_count, module)?)?;
     module.add_function(wrap_pyfunction!(writing::write, module)?)?;
     module.add_class::<dataset::Head>()?;
     module.add_class::<writing::Writer>()?;

@@ -4,7 +4,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use ferrosql_dataset::Error;
-use ferrosql_loader::{self as loader, Delivery, EpochOptions};
+use ferrosql_loader::{self as loader, Delivery, EpochOptions, Shuffle};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -37,6 +37,7 @@ struct Options {
     seed: u64,
     number: u64,
     shuffle: bool,
+    in_blocks: bool,
     schedule: Schedule,
     rank: u64,
     first_step: u64,
@@ -57,7 +58,12 @@ pub struct Epoch {
 impl Epoch {
     #[new]
     fn new(py: Python<'_>, feed: &Feed, options: Options, convert: Option<Py<PyAny>>) -> PyResult<Self> {
-        let Options { seed, number, shuffle, rank, first_step, stride, threads, .. } = options;
+        let Options { seed, number, rank, first_step, stride, threads, .. } = options;
+        let shuffle = match (options.in_blocks, options.shuffle) {
+            (true, _) => Shuffle::Blocks,
+            (false, true) => Shuffle::Rows,
+            (false, false) => Shuffle::No,
+        };
         let (schedule, allocate_blobs) = (schedule(options.schedule), crate::bytes::allocate);
         let options =
             EpochOptions { seed, number, shuffle, schedule, rank, first_step, stride, threads, allocate_blobs };

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use crate::arrow_stream;
 use crate::errors::{check_signals, detached};
 use crate::query::Query;
+use crate::storage::Storage;
 
 #[pyclass(frozen, module = "ferrosql._native")]
 pub struct Session(pub provider::Session);
@@ -52,9 +53,12 @@ impl Session {
         threads: Option<usize>,
         memory_limit: Option<usize>,
         allow_roots: Vec<String>,
+        storage: Storage,
     ) -> PyResult<Self> {
-        let options = SessionOptions { threads, memory_limit, allow_roots, interrupt: Some(check_signals) };
-        detached(py, || provider::Session::new(options)).map(Self)
+        detached(py, || {
+            let (storage, interrupt) = (storage.try_into()?, Some(check_signals as _));
+            provider::Session::new(SessionOptions { threads, memory_limit, allow_roots, storage, interrupt }).map(Self)
+        })
     }
 
     fn sql(

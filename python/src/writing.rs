@@ -1,5 +1,5 @@
 use arrow::array::RecordBatchReader;
-use ferrosql_dataset::{self as dataset, Error, Location, Result, WriteOptions};
+use ferrosql_dataset::{self as dataset, Access, Error, Result, WriteOptions};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
@@ -7,6 +7,7 @@ use crate::arrow_stream;
 use crate::errors::detached;
 use crate::progress::progress;
 use crate::query::Query;
+use crate::session::Session;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -21,11 +22,13 @@ pub struct Options {
     pin: bool,
     #[pyo3(default)]
     commit_id: Option<String>,
+    #[pyo3(default)]
+    read_version: Option<u64>,
 }
 
 impl Options {
-    fn reporting_to(self, report: Option<Py<PyAny>>) -> Result<WriteOptions> {
-        let Self { mode, layer, key, link, pin, commit_id } = self;
+    fn under(self, access: Access, report: Option<Py<PyAny>>) -> Result<WriteOptions> {
+        let Self { mode, layer, key, link, pin, commit_id, read_version } = self;
         Ok(WriteOptions {
             mode: mode.parse()?,
             layer,
@@ -33,6 +36,8 @@ impl Options {
             link,
             pin,
             commit_id,
+            read_version,
+            access,
             progress: progress(report),
             ..WriteOptions::default()
         })
@@ -40,8 +45,16 @@ impl Options {
 }
 
 #[pyfunction]
-pub fn write(py: Python<'_>, query: &Query, path: &str, options: Options, report: Option<Py<PyAny>>) -> PyResult<u64> {
-    detached(py, || Ok(query.0.write(path, options.reporting_to(report)?)?.version))
+pub fn write(
+    py: Python<'_>,
+    query: &Query,
+    path: &str,
+    session: Option<&Session>,
+    options: Options,
+    report: Option<Py<PyAny>>,
+) -> PyResult<u64> {
+    let access = session.map_or_else(|| query.0.access(), |session| session.0.access().clone());
+    detached(py, || Ok(query.0.write(path, options.under(access, report)?)?.version))
 }
 
 /// For rows that Python makes as it goes.
@@ -56,10 +69,11 @@ fn ended() -> Error {
 impl Writer {
     /// Takes only the schema of `rows`.
     #[new]
-    fn new(py: Python<'_>, path: &str, rows: &Bound<'_, PyAny>, options: Options) -> PyResult<Self> {
-        let schema = arrow_stream::import(rows)?.schema();
-        let writer =
-            detached(py, || dataset::Writer::start(&Location::parse(path)?, &schema, options.reporting_to(None)?))?;
+    fn new(py: Python<'_>, path: &str, session: &Session, rows: &Bound<'_, PyAny>, options: Options) -> PyResult<Self> {
+        let (schema, access) = (arrow_stream::import(rows)?.schema(), session.0.access());
+        let writer = detached(py, || {
+            dataset::Writer::start(&access.locate(path)?, &schema, options.under(access.clone(), None)?)
+        })?;
         Ok(Self(Mutex::new(Some(writer))))
     }
 

@@ -26,12 +26,15 @@ def photos():
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
-def test_examples(page, photos):
+def test_examples(page, photos, open_store):
+    text = page.read_text()
+    if any("s3://my-bucket" in code for _, code in BLOCK.findall(text)):
+        text = text.replace("s3://my-bucket", open_store("s3").url("docs"))
     if page.name != "README.md":
         fs.write(fs.read_folder("photos"), "flowers")
         add_layer("flowers", "captions", [(i, {"caption": "a red flower"}) for i in range(0, 12, 2)])
     names, session = {}, fs.Session()
-    for language, code in BLOCK.findall(page.read_text()):
+    for language, code in BLOCK.findall(text):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
             continue

@@ -34,7 +34,7 @@ def test_a_polars_column_of_nothing_but_none():
 
 
 def test_the_users_own_sample_ids_are_not_dropped():
-    with pytest.raises(fs.ArgumentError, match="'sample_id' would be replaced"):
+    with pytest.raises(fs.ArgumentError, match="'sample_id' is for row numbers"):
         fs.write(pa.table({"sample_id": ["P-17"]}), "data")
 
 

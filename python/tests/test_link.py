@@ -141,7 +141,8 @@ def test_source_and_subset_can_move_together():
 
 def test_a_link_out_of_the_parent_folder_needs_allow_roots_to_read():
     old = begin(root="far/data")
-    link("FROM 'far/data'", "near/subset")
+    with pytest.warns(fs.DataWarning, match="FERROSQL_ALLOW_ROOTS"):
+        link("FROM 'far/data'", "near/subset")
     with raises(fs.AccessError, "FERROSQL_ALLOW_ROOTS"):
         read("near/subset")
     allowed = fs.Session(allow_roots=["far"]).sql("SELECT image FROM 'near/subset'")

@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 
 import ferrosql as fs
 from ferrosql.cli import main
@@ -285,3 +286,32 @@ def test_an_export_that_fails_leaves_the_old_file(store):
     assert store.get("x.arrow") == b"old"
     with pytest.raises(fs.UnsupportedError, match="one Parquet or Arrow file"):
         fs.sql(f"COPY (SELECT 1) TO {quoted(store.url('x.csv'))}")
+
+
+def test_a_session_says_how_the_store_is_reached(store, monkeypatch):
+    make_photos()
+    make_tars()
+    make_parquet()
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    session = fs.Session(storage_options=store.options)
+    for read, name in ((fs.read_folder, "photos"), (fs.read_webdataset, "tars"), (fs.read_huggingface, "hub")):
+        url = store.upload(name, name)
+        with pytest.raises(fs.AccessError):
+            read(url)
+        query = read(url, session=session)
+        assert query.to_arrow() == pickle.loads(pickle.dumps(query)).to_arrow() == read(name).to_arrow()
+    session.sql(f"COPY (SELECT 1 AS one) TO {quoted(store.url('x.arrow'))}")
+    assert pa.ipc.open_file(store.get("x.arrow")).read_all().to_pydict() == {"one": [1]}
+
+
+def test_a_loader_reads_a_folders_files_ahead(store):
+    for number in range(24):
+        Path("many/rose").mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (8, 8), (number, 0, 0)).save(f"many/rose/{number:02}.png")
+    query = fs.read_folder(store.upload("many", "many"))
+    store.proxy.reset()
+    store.proxy.delay = 0.25
+    batches = fs.Loader(query, 2, decode={"image": fs.Image(8)}, output="numpy", threads=1)
+    assert [int(image.max()) for batch in batches for image in batch["image"]] == list(range(24))
+    assert len(store.proxy.requests("GET", r"\.png")) == 24
+    assert store.proxy.most_at_once() >= 8

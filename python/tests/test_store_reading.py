@@ -73,7 +73,7 @@ def test_the_newest_version_is_found_when_the_manifest_lags(store):
         fs.write(table(samples(start, start + 1)), "data", mode="append")
     url = store.upload()
     store.put("data/manifest.json", old)
-    assert read(url) == samples(0, 8)
+    assert read(url) == samples(0, 8 if store.can_list else 6)
 
 
 def test_a_new_query_sees_a_new_version_and_an_old_query_does_not(store):

@@ -152,15 +152,16 @@ def test_expiry_spares_the_newest_versions_and_the_tagged(origin):
     assert_holds(samples(40, 43))
 
 
-def test_young_versions_expire_but_their_files_wait():
+def test_a_version_stays_while_a_reader_may_have_it_however_old_its_files():
     begin()
+    age()
     planned = fs.sql("SELECT image FROM 'data' WHERE sample_id = 4")
     overwrite(10)
     result = fs.vacuum("data", delete=True, keep_versions=1)
-    assert (result.versions, history()) == ([1], [2])
+    assert (result.versions, history()) == ([], [1, 2])
     assert list(planned.rows()) == [{"image": blob(4)}]
     age()
-    fs.vacuum("data", delete=True)
+    assert fs.vacuum("data", delete=True, keep_versions=1).versions == [1]
     assert copies(blob(4)) == 0
 
 

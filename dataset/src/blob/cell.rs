@@ -69,6 +69,10 @@ impl<'a> Cell<'a> {
         }
     }
 
+    pub fn member(self) -> Option<Member> {
+        if let Self::Member(member) = self { Some(member) } else { None }
+    }
+
     /// The size of the blob, as the index gives it.
     pub fn length(&self) -> u64 {
         match self {
@@ -80,10 +84,7 @@ impl<'a> Cell<'a> {
 
 /// Those of a column's cells that lie in tars.
 pub fn members_of(cells: &LargeBinaryArray) -> impl Iterator<Item = Member> + '_ {
-    cells
-        .iter()
-        .flatten()
-        .filter_map(|cell| if let Cell::Member(member) = Cell::unpack(cell) { Some(member) } else { None })
+    cells.iter().flatten().filter_map(|cell| Cell::unpack(cell).member())
 }
 
 /// Slices of `batch` that are small once the cells in `columns` are fetched, each with the size of its blobs.

@@ -103,6 +103,16 @@ impl IndexFile {
         self.group_starts[self.group_starts.len() - 1]
     }
 
+    /// About what a row takes while it is decoded. Values that repeat take next to nothing in the file.
+    pub fn row_bytes(&self) -> u64 {
+        let chunks = self.metadata().row_groups().iter().flat_map(|group| group.columns());
+        let bytes = chunks.map(|chunk| {
+            let text = chunk.unencoded_byte_array_data_bytes().unwrap_or(chunk.uncompressed_size());
+            text.max(chunk.num_values().saturating_mul(8)).max(0) as u64
+        });
+        bytes.fold(0, u64::saturating_add) / self.rows().max(1)
+    }
+
     /// The rows of each row group that has any.
     pub fn groups(&self) -> impl Iterator<Item = Range<u64>> + '_ {
         self.group_starts.windows(2).map(|pair| pair[0]..pair[1]).filter(|rows| !rows.is_empty())

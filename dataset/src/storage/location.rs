@@ -75,6 +75,26 @@ impl Location {
         Ok(Self { path, remote: self.remote.clone() })
     }
 
+    /// What another process needs to reach the same store, secrets included. Empty on the local disk.
+    pub(crate) fn store_recipe(&self) -> String {
+        self.remote.as_ref().map(|remote| remote.recipe.clone()).unwrap_or_default()
+    }
+
+    /// Some place in the store that [`Self::store_recipe`] was asked of.
+    pub(crate) fn of_recipe(recipe: &str) -> Result<Self> {
+        if recipe.is_empty() {
+            return Self::parse("/");
+        }
+        let unusable =
+            |_| Error::new(ErrorKind::Unsupported, "a host program's own store cannot go to another process");
+        let (url, options): (String, StorageOptions) = serde_json::from_str(recipe).map_err(unusable)?;
+        Self::parse_with(&url, &options)
+    }
+
+    pub(crate) fn path_in_store(&self) -> String {
+        format!("/{}", self.path)
+    }
+
     pub fn name(&self) -> &str {
         self.path.filename().unwrap_or_default()
     }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use object_store::aws::AmazonS3ConfigKey;
 use object_store::azure::AzureConfigKey;
 use object_store::gcp::GoogleConfigKey;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
 const OWN_KEYS: [&str; 6] = ["anonymous", "connection_string", "hf_token", "profile", "retry_seconds", "stall_seconds"];
 
 /// How to reach object stores, where the environment does not say it. Its values are secret, and never shown.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct StorageOptions {
     pub(super) pairs: BTreeMap<String, String>,
     /// By default `FERROSQL_CACHE_DIR`, or `ferrosql/blobs` in the user's cache.

@@ -17,6 +17,16 @@ pub(crate) struct IndexUsage {
     pub shards: Vec<String>,
 }
 
+impl Dataset {
+    /// Fails if it links shards that the access rules do not let it read.
+    pub fn check_links(&self) -> Result<()> {
+        Usage::default()
+            .further_files(self)?
+            .iter()
+            .try_for_each(|path| self.access.shard(&self.root, "", path).map(drop))
+    }
+}
+
 impl Usage {
     /// The index files of `version` that no earlier call gave.
     pub fn further_index(&mut self, version: &Dataset) -> Result<Vec<IndexUsage>> {

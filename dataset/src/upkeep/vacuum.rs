@@ -23,7 +23,7 @@ const LONGEST_WRITE: Duration = Duration::from_secs(7 * 86_400);
 pub struct VacuumOptions {
     /// Without it, nothing is changed.
     pub delete: bool,
-    /// Younger files stay, for the readers and writers that may be using them.
+    /// Younger files stay, and so do versions that were the newest since, for the readers that may be using them.
     pub older_than: Duration,
     /// Expires all versions but so many of the newest, and those with tags.
     pub keep_versions: Option<NonZero<usize>>,
@@ -53,6 +53,10 @@ pub(crate) fn is_collectable(path: &str) -> bool {
         || (path.starts_with("shards/") && is_numbered(name.strip_suffix(".idx").unwrap_or(name), "shard-", ".tar"))
 }
 
+fn age(file: &Listed) -> Duration {
+    (Utc::now() - file.modified).to_std().unwrap_or_default()
+}
+
 fn is_hold(path: &str) -> bool {
     path.strip_prefix("tags/.")
         .and_then(|name| name.strip_suffix(".json"))
@@ -73,7 +77,7 @@ impl Dataset {
         drop(lock);
 
         let mut head = self.reopened()?;
-        let (mut expired, mut expired_files) = (head.expiring(options.keep_versions)?, Usage::default());
+        let (mut expired, mut expired_files) = (head.expiring(options, &files)?, Usage::default());
         let mut committed = HashSet::new();
         for &number in &expired {
             options.progress.check()?;
@@ -101,7 +105,7 @@ impl Dataset {
             unfinished.filter_map(|name| Some(format!("shards/{}/", name.rsplit_once(".part-")?.0))).collect();
         let is_garbage = |file: &&Listed| {
             let data = file.path.strip_suffix(".idx").unwrap_or(&file.path);
-            let age = (Utc::now() - file.modified).to_std().unwrap_or_default();
+            let age = age(file);
             age >= options.older_than
                 && (is_collectable(&file.path) || is_hold(&file.path))
                 && file
@@ -132,11 +136,15 @@ impl Dataset {
         Self::open(&self.root, &Version::Head, &self.access)
     }
 
-    fn expiring(&self, keep: Option<NonZero<usize>>) -> Result<BTreeSet<u64>> {
-        let Some(keep) = keep else { return Ok(BTreeSet::new()) };
+    fn expiring(&self, options: &VacuumOptions, files: &[Listed]) -> Result<BTreeSet<u64>> {
+        let Some(keep) = options.keep_versions else { return Ok(BTreeSet::new()) };
         let mut spared: HashSet<u64> = self.tags_and_holds()?.into_values().collect();
         // It lags behind where a writer was killed just after its commit, and ferroload still reads it.
         spared.extend(Manifest::load(&published_file(&self.root)?).map(|published| published.version));
+        // A reader may have opened a version at any time until the next one came.
+        let number =
+            |path: &str| path.strip_prefix("versions/v")?.strip_suffix(".json")?.parse::<u64>().ok()?.checked_sub(1);
+        spared.extend(files.iter().filter(|file| age(file) < options.older_than).filter_map(|file| number(&file.path)));
         let older = self.history()?.rev().skip(keep.get()).map(|version| Ok(version?.version()));
         older.filter(|number| !number.as_ref().is_ok_and(|number| spared.contains(number))).collect()
     }

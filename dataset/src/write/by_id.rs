@@ -7,10 +7,11 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::compute::{cast, concat_batches, sort_to_indices, take_record_batch};
 use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
 
-use super::basenames;
 use super::fit::fit;
 use super::shape::{ids_of, stripes};
+use super::{WriteOptions, basenames};
 use crate::arrays::compacted;
+use crate::error::unless_missing;
 use crate::{BlobReader, Dataset, Error, Result, Spool, Table};
 
 const RUN_BYTES: usize = 32 << 20;
@@ -22,6 +23,21 @@ pub(super) fn require_keys(schema: &Schema) -> Result<()> {
              and to be sure of it"
         ))),
         None => Ok(()),
+    }
+}
+
+/// The earlier version that the source has read, if any. Basenames cannot show every renumbering, but this does.
+pub(super) fn source_version(start: &Dataset, options: &WriteOptions) -> Result<Option<Dataset>> {
+    let earlier =
+        options.read_version.filter(|&read| read < start.version()).map(|read| unless_missing(start.at(read)));
+    match earlier.transpose()?.flatten() {
+        Some(read) if read.manifest.numbering() != start.manifest.numbering() => Err(Error::argument(format_args!(
+            "dataset {}: each sample_id and basename comes from version {}, and the rows have been renumbered or \
+             replaced since; run the query again",
+            start.root(),
+            read.version()
+        ))),
+        read => Ok(read),
     }
 }
 
@@ -71,6 +87,10 @@ pub(super) fn sorted(schema: &SchemaRef, pieces: &[RecordBatch]) -> Result<Recor
     Ok(take_record_batch(&rows, &sort_to_indices(rows.column(0), None, None)?)?)
 }
 
+fn bytes_of(rows: &RecordBatch) -> Result<usize> {
+    Ok(rows.columns().iter().map(|array| array.to_data().get_slice_memory_size()).sum::<Result<usize, _>>()?)
+}
+
 /// Takes in rows that have `sample_id` first, and keeps them as sorted runs.
 pub(super) struct Sorter {
     schema: SchemaRef,
@@ -90,8 +110,7 @@ impl Sorter {
         // An array from another library keeps its whole batch alive, blobs and all.
         let rows = RecordBatch::try_new(rows.schema(), rows.columns().iter().map(compacted).collect::<Result<_>>()?)?;
         // A small batch weighs more than its values.
-        let weight = |array: &ArrayRef| array.to_data().get_slice_memory_size().map(|bytes| bytes + 256);
-        self.pending_bytes += rows.columns().iter().map(weight).sum::<Result<usize, _>>()?;
+        self.pending_bytes += bytes_of(&rows)? + 256 * rows.num_columns();
         self.pending.push(rows);
         if self.pending_bytes >= RUN_BYTES {
             self.pending_bytes = 0;
@@ -103,13 +122,16 @@ impl Sorter {
     pub fn finish(self) -> Result<ById> {
         let mut runs = self.runs.finish()?;
         runs.push(sorted(&self.schema, &self.pending)?);
-        Ok(ById { schema: self.schema, runs })
+        let mean_bytes = |run: &RecordBatch| Ok(bytes_of(run)? as u64 / run.num_rows().max(1) as u64);
+        let row_bytes = runs.iter().map(mean_bytes).collect::<Result<Vec<_>>>()?.into_iter().max().unwrap_or(0);
+        Ok(ById { schema: self.schema, runs, row_bytes })
     }
 }
 
 pub(super) struct ById {
     schema: SchemaRef,
     runs: Vec<RecordBatch>,
+    row_bytes: u64,
 }
 
 impl ById {
@@ -130,6 +152,6 @@ impl ById {
 
     /// The stripes of a dataset with so many rows in which it has any.
     pub fn stripes(&self, rows: u64) -> impl Iterator<Item = Range<u64>> {
-        stripes(0..rows).filter(|ids| self.has_any(ids))
+        stripes(0..rows, self.row_bytes).filter(|ids| self.has_any(ids))
     }
 }

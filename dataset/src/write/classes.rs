@@ -1,5 +1,6 @@
 //! The name of each class, for datasets that have `label` and `label_name`.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -52,12 +53,7 @@ impl Classes {
                 return Ok(Self::default());
             }
         }
-        let Self(mut classes) = census.classes();
-        let counted: HashSet<String> = classes.values().cloned().collect();
-        for (label, name) in self.0.into_iter().filter(|(_, name)| !counted.contains(name)) {
-            classes.entry(label).or_insert(name);
-        }
-        Ok(Self(classes))
+        Ok(census.classes(self))
     }
 
     /// Adds the classes that a write has brought. Returns false if another has given their names or numbers away.
@@ -106,11 +102,29 @@ impl Census {
         Ok(self.pairs <= MAX_CLASSES)
     }
 
-    fn classes(&self) -> Classes {
-        let commonest = |(&label, counts): (&i64, &BTreeMap<String, u64>)| {
-            counts.iter().max_by_key(|(_, count)| **count).map(|(name, _)| (label, name.clone()))
-        };
-        Classes(self.counts.iter().filter(|_| self.pairs <= MAX_CLASSES).filter_map(commonest).collect())
+    /// Each name gets the number that most of its rows have. Where two want one, that which had it before keeps it.
+    fn classes(&self, Classes(before): Classes) -> Classes {
+        let pairs = self
+            .counts
+            .iter()
+            .flat_map(|(&label, counts)| counts.iter().map(move |(name, &count)| (label, name, count)));
+        let had = |label: i64, name: &String| before.get(&label) == Some(name);
+        let mut pairs: Vec<_> = pairs.filter(|_| self.pairs <= MAX_CLASSES).collect();
+        pairs.sort_unstable_by_key(|&(label, name, count)| (Reverse((count, had(label, name))), label, name));
+        let mut named = HashSet::new();
+        let (mut wishes, others): (Vec<_>, Vec<_>) = pairs.into_iter().partition(|&(_, name, _)| named.insert(name));
+        wishes.sort_by_key(|&(label, name, _)| !had(label, name));
+        let mut classes = BTreeMap::new();
+        for (label, name, _) in wishes {
+            classes.entry(label).or_insert_with(|| name.clone());
+        }
+        let placed: HashSet<String> = classes.values().cloned().collect();
+        let unplaced = before.iter().filter(|(_, name)| !placed.contains(*name)).map(|(&label, name)| (label, name));
+        // A name may stand for two classes, as "crane" does.
+        for (label, name) in unplaced.chain(others.into_iter().map(|(label, name, _)| (label, name))) {
+            classes.entry(label).or_insert_with(|| name.clone());
+        }
+        Classes(classes)
     }
 }
 
@@ -118,22 +132,41 @@ impl Census {
 pub(super) struct Numbering {
     /// Empty where the dataset has no classes, and the source's own numbers stand.
     labels_by_name: HashMap<String, Vec<i64>>,
-    next_label: i64,
-    added: Classes,
+    /// `None` until a new class comes, because finding it reads the labels.
+    next_label: Option<i64>,
+    table: Option<Table>,
+    /// Those of the dataset's classes, old or new, that rows have been given.
+    used: Classes,
     census: Census,
 }
 
 impl Numbering {
-    pub fn new(Classes(known): Classes) -> Self {
-        let next_label = known.last_key_value().map_or(0, |(label, _)| label.saturating_add(1));
+    /// `table` is the dataset that the rows are appended to.
+    pub fn new(table: Option<Table>) -> Result<Self> {
         let mut labels_by_name: HashMap<String, Vec<i64>> = HashMap::new();
-        known.into_iter().for_each(|(label, name)| labels_by_name.entry(name).or_default().push(label));
-        Self { labels_by_name, next_label, added: Classes::default(), census: Census::default() }
+        for (label, name) in table.as_ref().map(Classes::of).transpose()?.unwrap_or_default().0 {
+            labels_by_name.entry(name).or_default().push(label);
+        }
+        Ok(Self { labels_by_name, next_label: None, table, used: Classes::default(), census: Census::default() })
     }
 
-    /// The classes that the dataset did not have.
-    pub fn added(&self) -> Classes {
-        if self.labels_by_name.is_empty() { self.census.classes() } else { self.added.clone() }
+    /// The classes of the rows that it has seen.
+    pub fn used(&self) -> Classes {
+        if self.labels_by_name.is_empty() { self.census.classes(Classes::default()) } else { self.used.clone() }
+    }
+
+    /// Rows without a name may have numbers that no class has.
+    fn first_free_label(&self) -> Result<i64> {
+        let mut highest = self.labels_by_name.values().flatten().max().copied();
+        for (table, [labels, _]) in self.table.iter().filter_map(|table| Some((table, class_columns(table.schema())?)))
+        {
+            for ids in table.runs(1) {
+                let labels =
+                    cast(&table.read(&Rows::all(ids), &[labels], &BlobReader::default())?[0], &DataType::Int64)?;
+                highest = highest.max(arrow::compute::max(labels.as_primitive::<Int64Type>()));
+            }
+        }
+        Ok(highest.map_or(0, |label| label.saturating_add(1)))
     }
 
     pub fn apply(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
@@ -162,23 +195,24 @@ impl Numbering {
     }
 
     fn label_of(&mut self, name: &str, given: Option<i64>) -> Result<i64> {
-        match self.labels_by_name.get(name).map(Vec::as_slice) {
+        let label = match self.labels_by_name.get(name).map(Vec::as_slice) {
             Some([only]) => Ok(*only),
             Some(several) => given.filter(|label| several.contains(label)).ok_or_else(|| {
                 Error::argument(format_args!(
                     "the class '{name}' has the labels {several:?} in the dataset; give one of them"
                 ))
             }),
-            None if self.added.0.len() >= MAX_CLASSES => Err(Error::argument(format_args!(
-                "label_name has over {MAX_CLASSES} new classes; if it does not name the labels, leave it out"
+            None if self.used.0.len() >= MAX_CLASSES => Err(Error::argument(format_args!(
+                "label_name has over {MAX_CLASSES} classes; if it does not name the labels, leave it out"
             ))),
             None => {
-                let label = self.next_label;
-                self.next_label = label.saturating_add(1);
+                let label = self.next_label.map_or_else(|| self.first_free_label(), Ok)?;
+                self.next_label = Some(label.saturating_add(1));
                 self.labels_by_name.insert(name.to_owned(), vec![label]);
-                self.added.0.insert(label, name.to_owned());
                 Ok(label)
             }
-        }
+        }?;
+        self.used.0.entry(label).or_insert_with(|| name.to_owned());
+        Ok(label)
     }
 }

@@ -95,7 +95,7 @@ pub(super) fn fit(values: &ArrayRef, data_type: &mut DataType) -> Result<ArrayRe
         let value: String = array_value_to_string(values, row).unwrap_or_default().chars().take(60).collect();
         let given = values.data_type();
         Error::argument(format_args!(
-            "it is {data_type}, which cannot hold the {given} {value} exactly; cast it in the query"
+            "it is {data_type}, which cannot hold the {given} {value} exactly; give it that type first"
         ))
     })
 }

@@ -28,6 +28,12 @@ impl Given {
         }
         let stored = self.column.stored_field()?;
         let values = fit(values, &mut data_type).and_then(|values| Ok(cast(&values, stored.data_type())?));
+        if &data_type != self.column.field.data_type() && self.column.field.extension_type_name().is_some() {
+            let (name, had) = (&self.column.shown_name, self.column.field.data_type());
+            return Err(Error::argument(format_args!(
+                "column '{name}' is an extension type on {had}, which cannot hold these values"
+            )));
+        }
         self.column.field.set_data_type(data_type);
         values.map_err(|error| error.at(format_args!("column '{}'", self.column.shown_name)))
     }
@@ -112,7 +118,7 @@ fn retyped(known: &Column, field: &Field) -> Result<Column> {
     let Some(data_type) = completed(had, given).filter(|_| stays_a_blob_or_value) else {
         let name = &known.shown_name;
         return Err(Error::argument(format_args!(
-            "column '{name}' is {had}, and the source has {given}; cast it in the query"
+            "column '{name}' is {had}, and the source has {given}; give it that type first"
         )));
     };
     let mut column = Column { field: known.field.clone().with_data_type(data_type), ..known.clone() };

@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::{Float64Type, Schema, SchemaRef};
+use arrow::array::{Array, AsArray, GenericListArray, OffsetSizeTrait, RecordBatch};
+use arrow::datatypes::{DataType, Float64Type, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
@@ -19,7 +19,25 @@ use crate::{Result, Table};
 
 const PAGE_ROWS: usize = 2048;
 /// A row group is held in memory until it is whole.
-const MAX_GROUP_BYTES: usize = 128 << 20;
+const MAX_GROUP_BYTES: usize = 32 << 20;
+/// The limit in bytes does not see lists of values that repeat, such as masks, which are large only once decoded.
+const MAX_GROUP_VALUES: usize = 16 << 20;
+/// The encoder takes about 20 bytes for each value of a list that it is given.
+const MAX_PIECE_VALUES: usize = 1 << 20;
+
+fn leaf_values(array: &dyn Array) -> usize {
+    fn of_list<O: OffsetSizeTrait>(list: &GenericListArray<O>) -> usize {
+        let (start, end) = (list.offsets()[0].as_usize(), list.offsets()[list.len()].as_usize());
+        leaf_values(&list.values().slice(start, end - start))
+    }
+    match array.data_type() {
+        DataType::List(_) => of_list(array.as_list::<i32>()),
+        DataType::LargeList(_) => of_list(array.as_list::<i64>()),
+        DataType::FixedSizeList(..) => leaf_values(array.as_fixed_size_list().values()),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|field| leaf_values(field)).sum(),
+        _ => array.len(),
+    }
+}
 
 /// One part or layer file.
 pub(crate) struct IndexWriter {
@@ -77,7 +95,7 @@ impl IndexWriter {
         mut rows_of: impl FnMut(&Range<u64>) -> Result<RecordBatch>,
     ) -> Result<(String, u64)> {
         let mut writer = Self::new(files, kind, &shape.schema)?;
-        stripes(ids).try_for_each(|ids| writer.write(&rows_of(&ids)?))?;
+        stripes(ids, shape.row_bytes).try_for_each(|ids| writer.write(&rows_of(&ids)?))?;
         writer.finish(files)
     }
 
@@ -103,7 +121,17 @@ impl IndexWriter {
             }
         }
         self.rows += rows.num_rows() as u64;
-        Ok(self.parquet.write(rows)?)
+        let lists = rows.columns().iter().filter(|array| array.data_type().is_nested());
+        let row_values = lists.map(|array| leaf_values(array)).sum::<usize>() / rows.num_rows().max(1);
+        let step = (MAX_PIECE_VALUES / row_values.max(1)).max(1);
+        for start in (0..rows.num_rows()).step_by(step) {
+            let piece = rows.slice(start, step.min(rows.num_rows() - start));
+            self.parquet.write(&piece)?;
+            if self.parquet.in_progress_rows() * row_values >= MAX_GROUP_VALUES {
+                self.parquet.flush()?;
+            }
+        }
+        Ok(())
     }
 
     /// Returns its path and its number of rows.

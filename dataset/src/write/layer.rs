@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Field, Schema, UInt64Type};
 
-use super::by_id::{Sorter, check_keys, keys, require_keys};
+use super::by_id::{Sorter, check_keys, keys, require_keys, source_version};
 use super::catalog::{Catalog, Column};
 use super::frames::{Framer, Placing};
 use super::given::assign;
@@ -54,6 +54,7 @@ impl LayerWriter {
         options: &WriteOptions,
     ) -> Result<Self> {
         require_keys(schema)?;
+        source_version(start, options)?;
         let exists = start.manifest.entries_of(name).next().is_some();
         match (options.mode, &options.key) {
             (Mode::Create, _) if exists => {

@@ -69,9 +69,9 @@ pub(super) fn grow(
         return Ok(());
     }
     let sources = merging.iter().map(|entry| Source::of_entry(&draft, entry)).collect::<Result<Vec<_>>>()?;
-    let has_name_hashes =
-        sources.iter().any(|source| source.layout_at(0).is_ok_and(|file| !file.name_hashes.is_empty()));
-    let shape = Shape::of_columns(catalog.at(Some(&name)), has_name_hashes)?;
+    let files = sources.iter().map(|source| source.layout_at(0)).collect::<Result<Vec<_>>>()?;
+    let mut shape = Shape::of_columns(catalog.at(Some(&name)), files.iter().any(|file| !file.name_hashes.is_empty()))?;
+    shape.row_bytes = files.iter().map(|layout| layout.file.row_bytes()).max().unwrap_or(0);
     let written = IndexWriter::of_stripes(&transaction.files, FileKind::Layer, &shape, 0..draft.rows(), |ids| {
         transaction.progress.check()?;
         let piece = |source: &Source| {

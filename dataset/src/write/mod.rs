@@ -100,7 +100,9 @@ impl Writer {
         let placing = Placing { links: options.link.then(|| Arc::clone(&blobs)), shard_bytes: options.shard_bytes };
         let (start, links) = (&transaction.start, options.link);
         let job: Box<dyn Job> = match (&options.layer, options.mode) {
-            (layer, Mode::Update) => Box::new(Updater::new(start, &schema, layer.as_deref())?),
+            (layer, Mode::Update) => {
+                Box::new(Updater::new(start, &schema, layer.as_deref(), by_id::source_version(start, &options)?)?)
+            }
             (Some(name), _) => Box::new(LayerWriter::new(start, &schema, name, &placing, &options)?),
             (None, _) => Box::new(RowWriter::new(start, &schema, &placing, options)?),
         };

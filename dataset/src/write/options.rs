@@ -45,7 +45,8 @@ pub struct WriteOptions {
     pub pin: bool,
     /// Repeating a write with the same id changes nothing.
     pub commit_id: Option<String>,
-    /// The head of the target that the source reads, if it reads one. An overwrite must lose no later version.
+    /// The head of the target that the source reads, if it reads one. An overwrite or an update must lose no
+    /// later change, and ids must not have been renumbered since.
     pub read_version: Option<u64>,
     /// A shard is closed once it has reached this size.
     pub shard_bytes: u64,

@@ -46,13 +46,13 @@ impl RowWriter {
         if options.mode == Mode::Overwrite && options.read_version.is_some_and(|read| read != start.version()) {
             return Err(conflict(start, "the rows that the query reads were changed"));
         }
-        let (catalog, classes, first_id, first_shard) = if options.mode == Mode::Append {
+        let (catalog, table, first_id, first_shard) = if options.mode == Mode::Append {
             let table = Table::new(start.clone(), None)?;
-            (Catalog::of(&table), Classes::of(&table)?, start.rows(), start.manifest.shards.count)
+            (Catalog::of(&table), Some(table), start.rows(), start.manifest.shards.count)
         } else {
             Default::default()
         };
-        let mut numbering = Numbering::new(classes);
+        let mut numbering = Numbering::new(table)?;
         let schema = numbering.apply(&RecordBatch::new_empty(Arc::new(schema.clone())))?.schema();
         let mut by_home: BTreeMap<Option<String>, Vec<_>> = BTreeMap::new();
         for given in assign(&schema, &catalog, None, |_, _| Ok(()))? {
@@ -126,8 +126,8 @@ impl RowWriter {
             return Err(conflict(head, format_args!("layer '{gone}' was dropped")));
         }
         catalog.absorb(self.framers().flat_map(Framer::columns), head)?;
-        if !classes.absorb(&self.numbering.added()) {
-            return Err(conflict(head, "other classes were added"));
+        if !classes.absorb(&self.numbering.used()) {
+            return Err(conflict(head, "its classes were given other numbers"));
         }
         catalog.declare(None, &mut manifest)?;
         classes.record(&mut manifest);

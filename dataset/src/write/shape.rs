@@ -15,6 +15,7 @@ use crate::blob::shard_name;
 use crate::table::{Layout, NAME_HASH_SUFFIX, Source, Stored};
 use crate::{Error, Result, Table, convert};
 
+const STRIPE_BYTES: u64 = 32 << 20;
 pub(super) const BASENAME: usize = 2;
 
 /// Rows that have `sample_id` first, as those of every shape do.
@@ -58,9 +59,10 @@ pub(crate) fn with_shards_renamed(
     Ok(RecordBatch::try_new(rows.schema(), arrays)?)
 }
 
-/// Cuts ids into pieces of a row group's size.
-pub(super) fn stripes(ids: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    ids.clone().step_by(Table::STRIPE_ROWS as usize).map(move |start| start..(start + Table::STRIPE_ROWS).min(ids.end))
+/// Cuts ids into pieces of a row group's size, or into smaller ones where that many rows would take too much memory.
+pub(super) fn stripes(ids: Range<u64>, row_bytes: u64) -> impl Iterator<Item = Range<u64>> {
+    let step = (STRIPE_BYTES / row_bytes.max(1)).clamp(1, Table::STRIPE_ROWS);
+    ids.clone().step_by(step as usize).map(move |start| start..(start + step).min(ids.end))
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +71,8 @@ pub(super) struct Shape {
     pub has_name_hashes: bool,
     pub values: Vec<Field>,
     pub schema: SchemaRef,
+    /// About what a row takes, where the shape is that of a file.
+    pub row_bytes: u64,
 }
 
 impl Shape {
@@ -88,7 +92,7 @@ impl Shape {
             );
         }
         fields.extend(values.iter().cloned());
-        Self { modalities, has_name_hashes, values, schema: Arc::new(Schema::new(fields)) }
+        Self { modalities, has_name_hashes, values, schema: Arc::new(Schema::new(fields)), row_bytes: 0 }
     }
 
     pub fn of_columns<'a>(columns: impl Iterator<Item = &'a Column>, has_name_hashes: bool) -> Result<Self> {
@@ -107,7 +111,8 @@ impl Shape {
                 None => values.push(field.clone()),
             }
         }
-        Self::new(layout.blobs.keys().cloned().collect(), !layout.name_hashes.is_empty(), values)
+        let shape = Self::new(layout.blobs.keys().cloned().collect(), !layout.name_hashes.is_empty(), values);
+        Self { row_bytes: layout.file.row_bytes(), ..shape }
     }
 
     /// Where the value that is stored under `name` lies in a row.

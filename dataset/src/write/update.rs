@@ -18,10 +18,12 @@ use super::shape::{BASENAME, Shape, ids_of};
 use crate::commit::{FileKind, Transaction, conflict};
 use crate::manifest::{IndexPart, Manifest, Operation};
 use crate::table::Source;
-use crate::{Dataset, Error, Result, Table};
+use crate::{BlobReader, Dataset, Error, Result, Table, convert};
 
 pub(super) struct Updater {
     table: Table,
+    /// An earlier version, from which the new values may have been computed.
+    read: Option<Table>,
     /// In the shape's order.
     givens: Vec<Given>,
     /// That of a layer with just these columns.
@@ -31,13 +33,13 @@ pub(super) struct Updater {
 
 impl Updater {
     /// With `layer`, the columns must be that layer's.
-    pub fn new(start: &Dataset, schema: &Schema, layer: Home<'_>) -> Result<Self> {
+    pub fn new(start: &Dataset, schema: &Schema, layer: Home<'_>, read: Option<Dataset>) -> Result<Self> {
         require_keys(schema)?;
         layer.map_or(Ok(()), |layer| start.require_layer(layer))?;
         let table = Table::new(start.clone(), None)?;
         let mut givens = assign(schema, &Catalog::of(&table), layer, |field, known| {
             let why = match known {
-                None => "the dataset has no such column; add it as a layer".to_owned(),
+                None => "the dataset has no such column; add it as a new layer".to_owned(),
                 Some(known) if known.is_blob() || super::is_blob(field.data_type()) => {
                     "it is a blob; leave it out".to_owned()
                 }
@@ -51,7 +53,8 @@ impl Updater {
         }
         let shape = Shape::of_columns(givens.iter().map(|given| &given.column), false)?;
         givens.sort_by_cached_key(|given| shape.position(&given.column.stored_name));
-        Ok(Self { sorter: Sorter::new(start, &shape.schema), table, givens, shape })
+        let read = read.map(|version| Table::new(version, None)).transpose()?;
+        Ok(Self { read, sorter: Sorter::new(start, &shape.schema), table, givens, shape })
     }
 }
 
@@ -67,18 +70,38 @@ impl Job for Updater {
         if !changes.has_any(&(0..start.rows())) {
             return transaction.unchanged();
         }
+        let columns: Vec<Column> = self.givens.into_iter().map(|given| given.column).collect();
         for stripe in changes.stripes(start.rows()) {
             transaction.progress.check()?;
             let rows = changes.within(&stripe)?;
             check_keys(&self.table, ids_of(&rows), rows.column(BASENAME).as_string())?;
+            self.read.iter().try_for_each(|read| require_same_values(read, &self.table, ids_of(&rows), &columns))?;
         }
-        let columns: Vec<Column> = self.givens.into_iter().map(|given| given.column).collect();
         transaction.commit(Operation::Update, |head| {
             transaction.require_same_ids(head)?;
             let table = Table::new(head.clone(), None)?;
             Update { transaction, table: &table, columns: &columns, shape: &self.shape, changes: &changes }.apply()
         })
     }
+}
+
+/// What an update replaces must still be what its source has read, or another writer's change would be lost.
+fn require_same_values(read: &Table, now: &Table, ids: &[u64], columns: &[Column]) -> Result<()> {
+    let ids = &ids[..ids.partition_point(|&id| id < read.dataset().rows())];
+    for name in columns.iter().map(|column| &column.shown_name) {
+        let values = |table: &Table| {
+            table.schema().index_of(name).ok().map(|at| table.take(ids, at, &BlobReader::default())).transpose()
+        };
+        if let Some((before, after)) = values(read)?.zip(values(now)?)
+            && convert(&before, after.data_type()).is_ok_and(|before| before.to_data() != after.to_data())
+        {
+            return Err(conflict(
+                now.dataset(),
+                format_args!("values of '{name}' that the query has read were changed"),
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The changes, and the version that they are made to.

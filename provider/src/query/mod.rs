@@ -101,7 +101,7 @@ impl Query {
     }
 
     /// The rules of the session that planned it.
-    pub(crate) fn access(&self) -> Access {
+    pub fn access(&self) -> Access {
         self.state.config().get_extension::<Access>().as_deref().cloned().unwrap_or_default()
     }
 }

@@ -24,7 +24,7 @@ use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{SessionConfig, SessionContext};
-use ferrosql_dataset::{Access, Result, runtime};
+use ferrosql_dataset::{Access, Result, StorageOptions, runtime};
 use parking_lot::Mutex;
 
 pub use self::effect::Effect;
@@ -44,6 +44,7 @@ pub struct SessionOptions {
     /// For sorts, joins and groups. Those that can, spill to disk beyond it.
     pub memory_limit: Option<usize>,
     pub allow_roots: Vec<String>,
+    pub storage: StorageOptions,
     pub interrupt: Interrupt,
 }
 
@@ -82,7 +83,7 @@ impl Session {
             .with_default_features()
             .with_physical_optimizer_rules(partitions::rules())
             .with_physical_optimizer_rule(Arc::new(yields::YieldAfterJoins));
-        let access = Access::new(&options.allow_roots)?;
+        let access = Access::new(&options.allow_roots)?.with_storage(options.storage);
         let context = SessionContext::new_with_state(crate::install(dialect::install(builder), &access).build());
         context.add_analyzer_rule(Arc::new(ties::BreakTies));
         Ok(Self { context, access, registering: Mutex::default(), interrupt: options.interrupt })

@@ -34,6 +34,7 @@ pub(super) async fn plan(
     check_depth(&tokens)?;
     bind_placeholders(&mut tokens, &params)?;
     expand_describe(&mut tokens);
+    expand_bare_from(&mut tokens);
     let mut as_written = parse(tokens.clone())?;
 
     let relations = Arc::new(Relations::for_statement(access.clone(), params.clone(), pins));
@@ -95,6 +96,18 @@ fn expand_describe(tokens: &mut Vec<TokenWithSpan>) {
     {
         let select = [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")];
         tokens.splice(position..position, select.map(TokenWithSpan::wrap));
+    }
+}
+
+/// The parser takes `FROM t` for `SELECT * FROM t` only where no clause follows.
+fn expand_bare_from(tokens: &mut Vec<TokenWithSpan>) {
+    let mut depth = 0;
+    let mut outermost = tokens.iter().filter_map(|token| {
+        depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
+        if let (Token::Word(word), 0) = (&token.token, depth) { Some(word.keyword) } else { None }
+    });
+    if outermost.next() == Some(Keyword::FROM) && !outermost.any(|keyword| keyword == Keyword::SELECT) {
+        tokens.splice(..0, [Token::make_keyword("SELECT"), Token::Mul].map(TokenWithSpan::wrap));
     }
 }
 

@@ -6,7 +6,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::LogicalPlan;
-use ferrosql_dataset::{Dataset, Progress, Result, WriteOptions, Writer};
+use ferrosql_dataset::{Dataset, Mode, Progress, Result, WriteOptions, Writer};
 
 use super::keep_cells::{KeepCells, project_sort_keys};
 use crate::fetch::{BlobFetchExec, Fetcher};
@@ -18,15 +18,17 @@ pub struct Written {
 }
 
 impl Query {
-    /// Commits the rows to the dataset at `path`, under the session's access rules.
+    /// Commits the rows to the dataset at `path`.
     pub fn write(&self, path: &str, mut options: WriteOptions) -> Result<Written> {
-        let root = self.access().locate(path)?;
+        let root = options.access.locate(path)?;
         if let Some(version) = Writer::already_committed(&root, &options)? {
             return Ok(Written { version, rows: 0 });
         }
         let is_target = |dataset: &&Dataset| dataset.is_head() && dataset.root() == &root;
-        options.read_version = self.scanned()?.iter().filter(is_target).map(Dataset::version).min();
-        options.access = self.access();
+        let read: Vec<u64> = self.scanned()?.iter().filter(is_target).map(Dataset::version).collect();
+        // A query that names its samples by id may well join an older version to the one that has those ids.
+        let replaces_rows = options.mode == Mode::Overwrite && options.layer.is_none();
+        options.read_version = if replaces_rows { read.into_iter().min() } else { read.into_iter().max() };
         let query = self.with_references_read()?;
         let (plan, Fetcher { columns: cells, blobs }) = if options.link {
             let plan = query.keeping_cells()?.physical()?;

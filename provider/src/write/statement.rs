@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{FieldRef, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use datafusion::catalog::TableProvider;
 use datafusion::common::{TableReference, plan_err};
 use datafusion::datasource::source_as_provider;
@@ -51,6 +51,14 @@ impl Destination {
             }
             Statement::Statement(inner) if let ast::Statement::Insert(insert) = inner.as_ref() => {
                 Self::of_insert(insert, state, access).await?
+            }
+            Statement::Statement(inner)
+                if matches!(**inner, ast::Statement::Delete(_) | ast::Statement::Update(_))
+                    && ["DELETE FROM '", "UPDATE '"].iter().any(|start| inner.to_string().starts_with(start)) =>
+            {
+                return plan_err!(
+                    "a dataset's rows are deleted by fs.delete, and changed by a write with the mode 'update'"
+                );
             }
             _ => None,
         };
@@ -136,9 +144,9 @@ impl Destination {
         }
         let name = |(column, field): (_, &FieldRef)| {
             // SQL has no literal for a date or a float32, so these take the column's type. The writer checks the others.
-            let data_type = field.data_type();
-            let is_approximate = data_type.is_floating() || data_type.is_temporal() || data_type.is_list();
-            let value = Expr::Column(column);
+            let (data_type, value) = (field.data_type(), Expr::Column(column));
+            let is_approximate =
+                is_floats(data_type) || (data_type.is_temporal() && value.get_type(plan.schema())?.is_string());
             let value =
                 if self.is_from_literals && is_approximate { value.cast_to(data_type, plan.schema())? } else { value };
             Ok(value.alias(field.name()))
@@ -153,11 +161,20 @@ impl Destination {
 
     /// Gives the number of rows, as a query. The table that was inserted into moves on to the new version.
     pub fn write(self, query: &Query, session: &Session, pins: &Pins) -> ferrosql_dataset::Result<Query> {
-        let count = count_batch(query.write(&self.path, self.options)?.rows);
+        let count = count_batch(query.write(&self.path, WriteOptions { access: query.access(), ..self.options })?.rows);
         if let Some((name, request)) = self.table {
             session.register(&name, &session.read_request(&request, pins)?)?;
         }
         session.read_batches(count.schema(), vec![count])
+    }
+}
+
+fn is_floats(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            is_floats(item.data_type())
+        }
+        other => other.is_floating(),
     }
 }
 

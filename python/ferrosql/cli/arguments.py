@@ -41,7 +41,7 @@ def parser() -> argparse.ArgumentParser:
         options.set_defaults(run=run)
         options.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help=json_help)
         if on_dataset:
-            options.add_argument("dataset", help="the dataset's folder")
+            options.add_argument("dataset", help="the dataset's folder or URL")
         return options.add_argument
 
     add = command("sql", sql.run, "run a query or another statement", on_dataset=False)
@@ -84,6 +84,9 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("restore", versions.restore, "make a new version with the content of an old one")
     add("version", type=_version, help="a number or a tag")
+
+    add = command("sync", versions.sync, "copy a dataset, or the files that a copy lacks")
+    add("copy", help="where to copy it to")
 
     add = command("vacuum", versions.vacuum, "list the files that no version needs, or delete them")
     add("--delete", action="store_true", help="delete them")

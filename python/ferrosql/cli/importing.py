@@ -29,22 +29,10 @@ def run(options: argparse.Namespace) -> None:
         source, options.dataset, mode=options.mode, link=options.link, pin=options.pin, commit_id=options.commit_id
     )
     written = rows_at(options.dataset, version)
-    if options.link:
-        _warn_if_refused(written)
     rows, columns = written.count(), written.schema.names
     facts = {"dataset": options.dataset, "source": kind, "version": version, "rows": rows, "columns": columns}
     summary = f"Imported {KINDS[kind]}. Version {version} of {options.dataset} has {counted(rows, 'row')}."
     report(options.json, facts, [summary, f"Columns: {', '.join(columns)}"])
-
-
-def _warn_if_refused(linked: fs.Query) -> None:
-    """A dataset may be written too far from its tars to be read, and it is better to hear of that now."""
-    try:
-        fs.Query(_native.head(linked._native, 1)).to_arrow()
-    except fs.AccessError as error:
-        warnings.warn(
-            f"the dataset is written, but its blobs cannot be read yet: {error}", fs.DataWarning, stacklevel=1
-        )
 
 
 def _open(kind: str, options: argparse.Namespace) -> fs.Query:

@@ -1,4 +1,4 @@
-"""`ferrosql log`, `tag`, `diff`, `restore` and `vacuum`."""
+"""`ferrosql log`, `tag`, `diff`, `restore`, `sync` and `vacuum`."""
 
 import argparse
 import dataclasses
@@ -66,6 +66,12 @@ def restore(options: argparse.Namespace) -> None:
     version = fs.restore(options.dataset, options.version)
     facts = {"restored": options.version, "version": version}
     report(options.json, facts, [f"Version {version} has the content of {options.version}."])
+
+
+def sync(options: argparse.Namespace) -> None:
+    done = fs.sync(options.dataset, options.copy)
+    summary = f"Copied {counted(done.files, 'file')} ({size(done.bytes)}). The copy is at version {done.version}."
+    report(options.json, dataclasses.asdict(done), [summary])
 
 
 def vacuum(options: argparse.Namespace) -> None:

@@ -68,8 +68,12 @@ class LoopbackServer(ThreadingHTTPServer):
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.closing = threading.Event()
+        self.closing, self._connections = threading.Event(), []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def verify_request(self, request, _):
+        self._connections.append(request)
+        return True
 
     def handle_error(self, request, client_address):
         if not isinstance(sys.exc_info()[1], ConnectionError):  # Clients may hang up at any time.
@@ -79,6 +83,10 @@ class LoopbackServer(ThreadingHTTPServer):
         self.closing.set()
         self.shutdown()
         self.server_close()
+        # Clients keep theirs alive, and a run of tests would have thousands open.
+        for connection in self._connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
 
 
 class Handler(BaseHTTPRequestHandler):

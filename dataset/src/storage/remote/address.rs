@@ -31,6 +31,13 @@ pub(super) enum Service {
     },
 }
 
+impl Service {
+    /// A URL of the same store as `scheme://rest`, with any secret that was remembered for it.
+    pub fn url_of(&self, scheme: &str, rest: &str) -> String {
+        if let Self::Web { base, is_hub: false } = self { base.to_string() } else { format!("{scheme}://{rest}") }
+    }
+}
+
 pub(super) struct Address {
     pub service: Service,
     /// What messages and references show in front of a path. It holds no secret.

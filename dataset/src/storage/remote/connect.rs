@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, resolve_bucket_region};
-use object_store::azure::MicrosoftAzureBuilder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential, resolve_bucket_region};
+use object_store::azure::{AzureCredential, MicrosoftAzureBuilder};
 use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder};
 use object_store::http::HttpBuilder;
 use object_store::{
@@ -44,12 +44,20 @@ pub(super) async fn connect(settings: &Settings, pace: &Arc<Pace>) -> Result<(Ar
         }};
     }
     macro_rules! built {
-        ($builder:expr) => {{
+        ($builder:expr, $nobody:expr) => {{
             let is_anonymous = match identity {
                 Identity::Machine => !answers($builder.clone().build()?.credentials()).await,
                 other => other == &Identity::Anonymous,
             };
-            (Arc::new($builder.with_skip_signature(is_anonymous).build()?), is_anonymous)
+            // Some of object_store's requests want credentials even where signatures are skipped, and without any they
+            // would ask the metadata service.
+            let builder = match is_anonymous {
+                true => $builder
+                    .with_skip_signature(true)
+                    .with_credentials(Arc::new(StaticCredentialProvider::new($nobody))),
+                false => $builder,
+            };
+            (Arc::new(builder.build()?), is_anonymous)
         }};
     }
     Ok(match &settings.service {
@@ -65,24 +73,19 @@ pub(super) async fn connect(settings: &Settings, pace: &Arc<Pace>) -> Result<(Ar
             if let Identity::Command(command) = identity {
                 builder = builder.with_credentials(Arc::new(CommandCredentials::new(command.clone())));
             }
-            built!(builder)
+            built!(builder, AwsCredential { key_id: String::new(), secret_key: String::new(), token: None })
         }
         Service::Gcs { bucket } => {
             let mut builder = configured!(GoogleCloudStorageBuilder::new(), options.clone()).with_bucket_name(bucket);
-            // An upload wants a token even where signatures are skipped, and would ask the metadata service for one.
-            let bearer = match identity {
-                Identity::Bearer(token) => Some(token.clone()),
-                Identity::Anonymous => Some(String::new()),
-                _ => None,
-            };
-            if let Some(bearer) = bearer {
-                builder = builder.with_credentials(Arc::new(StaticCredentialProvider::new(GcpCredential { bearer })));
+            if let Identity::Bearer(token) = identity {
+                builder = builder
+                    .with_credentials(Arc::new(StaticCredentialProvider::new(GcpCredential { bearer: token.clone() })));
             }
-            built!(builder)
+            built!(builder, GcpCredential { bearer: String::new() })
         }
         Service::Azure { container, .. } => {
             let builder = configured!(MicrosoftAzureBuilder::new(), options.clone()).with_container_name(container);
-            built!(builder)
+            built!(builder, AzureCredential::SASToken(Vec::new()))
         }
         Service::Web { base, .. } => {
             let (mut base, mut headers) = (base.clone(), HeaderMap::new());

@@ -38,6 +38,8 @@ static CLIENTS: PerProcess<Cache<u128, Arc<OnceCell<Arc<Client>>>>> = PerProcess
 
 pub(crate) struct Remote {
     pub origin: String,
+    /// The URL and the options that it was made of, as JSON.
+    pub recipe: String,
     way: Way,
     cache: Option<DiskCache>,
 }
@@ -63,13 +65,18 @@ impl Remote {
         let (settings, mut hasher) =
             (Settings::resolve(service, options).map_err(|error| error.at(&origin))?, Xxh3::new());
         settings.hash(&mut hasher);
-        Ok((Self { origin, way: Way::Settings(settings, hasher.digest128()), cache: DiskCache::new(options)? }, path))
+        let recipe =
+            serde_json::to_string(&(settings.service.url_of(scheme, rest), options)).map_err(Error::argument)?;
+        Ok((
+            Self { origin, recipe, way: Way::Settings(settings, hasher.digest128()), cache: DiskCache::new(options)? },
+            path,
+        ))
     }
 
     pub fn of_store(store: Arc<dyn ObjectStore>, origin: &str) -> Self {
         let client =
             Client { store, is_fit_for_commits: AtomicBool::new(false), is_anonymous: false, pace: Arc::default() };
-        Self { origin: origin.to_owned(), way: Way::Given(Arc::new(client)), cache: None }
+        Self { origin: origin.to_owned(), recipe: origin.to_owned(), way: Way::Given(Arc::new(client)), cache: None }
     }
 
     /// A web server can be neither listed nor written to.

@@ -1,0 +1,184 @@
+"""A store that fails now and then changes no result, and one that keeps failing gives a clear error."""
+
+import pytest
+
+import ferrosql as fs
+from support.proxy import PASSING_FAULTS
+from support.remote import KB, MB, assert_stored, epoch, images, impatient, loader, noise, publish
+from support.servers import free_ports
+from support.stores import CLOUDS, on
+from support.writing import begin_with_notes, history, raises, read, samples, table
+
+TARS, COMMITS = r"\.tar", r"/versions/v\d+\.json"
+
+
+def fail_sometimes(store, share, faults=PASSING_FAULTS):
+    return [store.proxy.inject(fault, chance=share / len(faults), seed=seed) for seed, fault in enumerate(faults)]
+
+
+@pytest.mark.parametrize("fault", PASSING_FAULTS)
+@pytest.mark.parametrize("target", [r"manifest\.json", r"\.parquet", TARS])
+def test_a_read_is_retried(store, fault, target):
+    source = noise(4, 50 * KB)
+    url, rule = publish(store, source), store.proxy.inject(fault, "GET", target, times=1)
+    assert images(url, impatient()) == source["image"].to_pylist()
+    assert rule.hits == 1
+
+
+@on("s3", "azure", "gcs", "http", "hf")
+@pytest.mark.parametrize("shuffle", [True, "blocks"])
+def test_with_five_percent_of_requests_failing_an_epoch_is_the_same(store, shuffle):
+    url = publish(store, noise(160, 20 * KB), noise(500, 2 * KB, 160))
+    rules = [store.proxy.inject(503, "GET", TARS, times=1), *fail_sometimes(store, 0.05)]
+    assert epoch(loader(url, shuffle=shuffle, session=impatient())) == epoch(loader("data", shuffle=shuffle))
+    assert sum(rule.hits for rule in rules) > 0
+
+
+def test_retries_back_off_and_end(store):
+    url = publish(store, noise(1, KB))
+    rule = store.proxy.inject(503, "GET", TARS)
+    with raises(fs.StorageError, store.url(*store.shards()), 503):
+        images(url, impatient(1, 15))
+    assert 2 <= rule.hits <= 30
+
+
+@pytest.mark.parametrize("fault", ["reset", "stall", "short body", "stalled body"])
+def test_a_lasting_fault_is_an_error_and_leaves_nothing_in_the_cache(store, fault):
+    url = publish(store, noise(4, 50 * KB))
+    batches = loader(url, session=impatient(0.3))
+    store.proxy.inject(fault, "GET", TARS)
+    try:
+        # A client that continues a body from where it was cut gets through in the end.
+        assert epoch(batches) == epoch(loader("data")) and "body" in fault
+    except fs.StorageError as error:
+        assert store.url(*store.shards()) in str(error)
+    store.proxy.reset()
+    assert epoch(batches) == epoch(loader("data"))
+
+
+@on("s3", "azure", "gcs", "http")
+@pytest.mark.parametrize(("status", "error"), [(403, fs.AccessError), (404, fs.NotFoundError)])
+def test_a_refusal_is_not_retried(store, status, error):
+    url = publish(store, noise(1, KB))
+    rule = store.proxy.inject(status, target=TARS)
+    with raises(error, store.url(*store.shards())):
+        images(url)
+    assert rule.hits <= 2
+
+
+@pytest.mark.parametrize("fault", [403, 500])
+def test_a_failing_store_is_not_taken_for_a_missing_file(store, fault):
+    url = publish(store, table(samples(0, 2)))
+    old = store.get("data/manifest.json")
+    fs.write(table(samples(2, 3)), url, mode="append")
+    store.put("data/manifest.json", old)
+    store.proxy.inject(fault, target=r"v2\.json")
+    # Version 1 would be a wrong answer.
+    with raises(fs.AccessError if fault == 403 else fs.StorageError, url):
+        images(url, impatient(0.2, 15))
+
+
+def test_skipping_bad_rows_does_not_skip_an_outage(store):
+    batches = loader(publish(store, noise(4, KB)), on_error="skip", session=impatient(0.2, 15))
+    store.proxy.inject(500, target=TARS)
+    with raises(fs.StorageError):
+        epoch(batches)
+
+
+@on("http")
+def test_a_server_that_ignores_range(store):
+    url = publish(store, noise(8, 50 * KB))
+    store.proxy.inject("ignore range", target=TARS)
+    with raises(fs.UnsupportedError, url, "Range"):
+        fs.sql(f"SELECT image FROM '{url}' WHERE sample_id = 5").to_arrow()
+
+
+def test_an_endpoint_that_never_answered_is_not_retried_for_long(store):
+    session = fs.Session(storage_options={"endpoint": f"http://127.0.0.1:{free_ports(1)[0]}", "retry_seconds": 3600})
+    with raises(fs.StorageError, store.url()):
+        images(store.url(), session)
+
+
+@on(*CLOUDS)
+def test_writes_get_through_a_failing_store(store):
+    session, rules = impatient(stall_seconds=15), fail_sometimes(store, 0.15, (429, 500, 503, "reset", "lost reply"))
+    for start in range(4):
+        mode = "append" if start else "create"
+        assert fs.write(table(samples(start, start + 1)), store.url(), mode=mode, session=session) == start + 1
+    assert sum(rule.hits for rule in rules) > 0
+    store.proxy.reset()
+    assert_stored(samples(0, 4), store)
+
+
+@pytest.mark.parametrize(
+    ("fault", "method", "target"),
+    [(503, "PUT", r"\.tar\?"), ("lost reply", "PUT", r"\.tar\?"), ("lost reply", "POST", r"\.tar\?uploadId")],
+    ids=["part refused", "part's reply lost", "completion's reply lost"],
+)
+def test_a_multipart_upload_is_retried(store, fault, method, target):
+    rule = store.proxy.inject(fault, method, target, times=1)
+    assert fs.write(noise(17, MB), store.url()) == 1
+    assert (rule.hits, fs.verify(store.download())) == (1, [])
+
+
+def test_an_upload_that_is_refused_is_aborted(store):
+    store.proxy.inject(403, "PUT", r"\.tar\?", skip=1)
+    with raises(fs.AccessError, store.url()):
+        fs.write(noise(17, MB), store.url())
+    assert store.proxy.requests("DELETE", r"\.tar\?uploadId")
+    assert store.files() == {}
+
+
+@on(*CLOUDS)
+@pytest.mark.parametrize("mode", ["create", "append"])
+def test_a_commit_whose_reply_is_lost_lands_once(store, mode):
+    old = begin_with_notes() if mode == "append" else []
+    url, version = store.upload(), 3 if old else 1
+    rule = store.proxy.inject("lost reply", "PUT", COMMITS, times=1)
+    assert fs.write(table(samples(6, 8)), url, mode=mode) == version
+    assert (rule.hits, history(root=url)[-1]) == (1, version)
+    assert_stored(old + samples(6, 8), store)
+
+
+def test_a_commit_that_may_have_landed_keeps_its_files(store):
+    url = publish(store, table(samples(0, 2)))
+
+    def lose_the_store():
+        # Deletes still work, so that a writer which cleans up would do harm.
+        store.proxy.inject(500, "GET|HEAD|PUT")
+
+    store.proxy.inject("lost reply", "PUT", COMMITS, times=1, then=lose_the_store)
+    try:
+        assert fs.write(table(samples(2, 4)), url, mode="append", commit_id="job", session=impatient(0.3, 15)) == 2
+    except fs.StorageError as error:
+        assert url in str(error)
+    store.proxy.reset()
+    assert fs.write(table(samples(2, 4)), url, mode="append", commit_id="job") == 2
+    assert (read(url), fs.verify(url)) == (samples(0, 4), [])
+
+
+@on(*CLOUDS)
+def test_a_writer_that_is_overtaken_just_before_its_commit(store):
+    url = publish(store, table(samples(0, 2)))
+    fs.write(table(samples(2, 3)), "data", mode="append")
+    store.proxy.inject(store.upload, "PUT", COMMITS, times=1)
+    assert fs.write(table(samples(3, 4)), url, mode="append") == 3
+    assert_stored(samples(0, 4), store)
+
+
+@on("open s3", "gcs")
+def test_a_store_that_ignores_conditional_puts_is_not_written(store):
+    url = publish(store, table(samples(0, 2)))
+    before = store.contents()
+    store.proxy.inject("ignore condition")
+    with raises(fs.UnsupportedError, url):
+        fs.write(table(samples(2, 3)), url, mode="append")
+    assert store.contents() == before
+
+
+def test_a_sync_gets_through_a_failing_store(store):
+    expected, session = begin_with_notes(), impatient()
+    fail_sometimes(store, 0.2, (503, "reset", "short body", "lost reply"))
+    fs.sync("data", store.url(), session=session)
+    fs.sync(store.url(), "copy", session=session)
+    assert (read("copy"), fs.verify("copy")) == (expected, [])
