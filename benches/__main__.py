@@ -8,9 +8,11 @@ import json
 import sys
 from pathlib import Path
 
-from . import CACHE, images, loaders, queries, report, rows, runner, writers
+from . import CACHE, images, loaders, queries, remote_loaders, report, rows, runner, writers
 
-CONTENDERS = list(dict.fromkeys([*loaders.CONTENDERS, *queries.CONTENDERS, *rows.CONTENDERS, *writers.CONTENDERS]))
+CONTENDERS = list(
+    {name: None for kind in (loaders, remote_loaders, queries, rows, writers) for name in kind.CONTENDERS}
+)
 
 
 def parse_arguments() -> argparse.Namespace:

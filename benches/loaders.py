@@ -223,16 +223,16 @@ def measure(name: str, job: Job, seconds: float, repeats: int) -> Result:
     contender = CONTENDERS[name]
     epoch = contender.open(job)
 
-    def drain(check: bool = False) -> None:
+    def drain(checked: bool = False) -> None:
         rows = 0
         for pixels, labels in epoch():
-            if check:
-                _check(job, pixels, len(labels))
+            if checked:
+                check(job, pixels, len(labels))
             rows += len(labels)
         if rows != job.rows:
             raise ValueError(f"an epoch gave {rows} rows, not {job.rows}")
 
-    drain(check=contender.caveat is None)
+    drain(checked=contender.caveat is None)
     rates: list[float] = []
     first = start = time.perf_counter()
     while len(rates) < repeats and start - first < _ENOUGH_SECONDS * repeats:
@@ -257,7 +257,7 @@ def measure_beside_python(name: str, job: Job, seconds: float, repeats: int) -> 
     return measure(name, job, seconds, repeats)
 
 
-def _check(job: Job, pixels: Any, rows: int) -> None:
+def check(job: Job, pixels: Any, rows: int) -> None:
     if job.task == "bytes":
         if len(pixels) != rows or not all(len(blob) for blob in pixels):
             raise ValueError("a batch lacks some images")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import CORES
+from .remote import RemoteComparison
 from .results import LIMITED, Comparison, Result, Unit
 
 _PACKAGES = (
@@ -61,6 +62,8 @@ def as_markdown(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> s
         if section := [c for c in comparisons if c.unit == unit and c.results]:
             blocks += [f"## {heading}", _limit_table(section) if unit in LIMITED else _speed_table(section)]
             blocks.append("\n".join(dict.fromkeys(f"- {note}" for c in section for note in _notes(c))))
+    if remote := [c for c in comparisons if isinstance(c, RemoteComparison) and c.traffic]:
+        blocks += ["## Traffic of a first epoch from S3", _traffic_table(remote)]
     blocks += [
         "## Setting",
         "{cpu}, {cores} cores, {memory_gb} GB, {system}; warm page cache; scale {scale:g}.".format(**setting),
@@ -88,6 +91,23 @@ def _speed_table(section: Sequence[Comparison]) -> str:
 def _limit_table(section: Sequence[Comparison]) -> str:
     rows = ([c.title, _cell(c.results["ferrosql"], c.unit), f"under {c.target:,}", _VERDICTS[c.met]] for c in section)
     return _table(["Work", "ferrosql", "Target", "Met"], rows)
+
+
+def _traffic_table(section: Sequence[RemoteComparison]) -> str:
+    rows = (
+        [
+            c.title,
+            name,
+            f"{t.requests:,}",
+            f"{t.bytes / 1e6:,.1f}",
+            f"{t.ratio:.2f}x",
+            "" if t.link_share is None else f"{t.link_share:.0%}",
+            f"{t.server_cpu_seconds:.2f}",
+        ]
+        for c in section
+        for name, t in c.traffic.items()
+    )
+    return _table(["Work", "Contender", "Requests", "MB", "Of needed", "Of the link", "Server's CPU seconds"], rows)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

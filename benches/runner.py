@@ -6,16 +6,16 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from . import CACHE, CORES, images, isolate, loaders, memory, queries, rows, stores, writers
+from . import CACHE, CORES, images, isolate, loaders, memory, queries, remote, rows, stores, writers
 from .corpus import Corpus
 from .results import Comparison, Result
 
 WORKLOADS = ["crop", "whole", "large", "png", "bytes", "pixels", "busy", *queries.SQL, "row", "write"]
-WORKLOADS += ["first-batch", "memory", "row-memory"]
+WORKLOADS += ["first-batch", "memory", "row-memory", "remote-photos", "remote-small"]
 
 _INTERVAL_SECONDS = 1.5
 _QUERY_ROWS = 1_000_000
-_WRITE_ROWS = 100_000
+_LARGE_WRITE_BYTES = 2e9
 _MEMORY_DATASET_BYTES = 10e9
 _LONG_ROWS = (1_000_000, 10_000_000, 100_000_000)
 _STORED_SIDE = 320
@@ -68,8 +68,14 @@ class Runner:
                 yield from self._first_batch()
             case "row-memory":
                 yield from self._row_memory()
+            case "remote-photos":
+                title, batches = f"Random crop to 224 from S3, {self._heaviest.name}", 40 * self._scale
+                yield from remote.compare(title, "crop", self._heaviest, batches, [None, 125e6], self._contenders)
+            case "remote-small":
+                folder, batches = images.thumbnails(self._photos), 600 * self._scale
+                yield from remote.compare("32 x 32 PNG from S3", "decode", folder, batches, [None], self._contenders)
             case "write":
-                yield self._write()
+                yield from self._write()
             case "memory":
                 yield from self._memory()
             case _:
@@ -157,12 +163,26 @@ class Runner:
             results = comparison.results | {"ferrosql": result}
             yield Comparison(f"{title}, {queries.VARIANTS[name]}", "ms", target, results)
 
-    def _write(self) -> Comparison:
-        corpus = self._table(_WRITE_ROWS)
-        comparison = Comparison(f"Writing ({corpus.rows:,} rows of {_image_size(corpus)})", "rows/s", 2.0)
-        for name in writers.CONTENDERS:
-            self._enter(comparison, name, writers.measure, corpus)
-        return comparison
+    def _write(self) -> Iterator[Comparison]:
+        photos = images.large(self._photos)
+        small, large = (
+            self._table(_QUERY_ROWS),
+            Corpus(photos, math.ceil(_LARGE_WRITE_BYTES * self._scale / images.mean_bytes(images.find(photos)))),
+        )
+        for corpus, target, names in (
+            (small, 2.0, ("ferrosql", "lance", "ferroload")),
+            (large, 0.8, ("ferrosql", "cp")),
+        ):
+            for is_synced, how in ((False, ""), (True, ", until it is on the disk")):
+                comparison = Comparison(f"Writing {corpus.rows:,} rows of {_image_size(corpus)}{how}", "rows/s", target)
+                for name in names:
+                    # ferroload takes half a minute either way.
+                    if name != "ferroload" or not is_synced:
+                        self._enter(comparison, name, writers.measure, corpus, is_synced)
+                yield comparison
+        comparison = Comparison(f"Linking {small.rows:,} rows", "s", 1.0)
+        self._enter(comparison, "ferrosql", writers.measure_link, small)
+        yield comparison
 
     def _memory(self) -> Iterator[Comparison]:
         if "ferrosql" not in self._contenders:
