@@ -15,7 +15,18 @@ static OPENED: Mutex<Option<HashMap<String, Location>>> = Mutex::new(None);
 pub struct Access {
     allowed: Arc<[Location]>,
     fence: Option<Arc<dyn Fence>>,
-    storage: Arc<StorageOptions>,
+    credentials: Option<Arc<dyn Credentials>>,
+}
+
+/// How the store of each URL is reached.
+pub trait Credentials: std::fmt::Debug + Send + Sync {
+    fn options_for(&self, path: &str) -> Result<StorageOptions>;
+}
+
+impl Credentials for StorageOptions {
+    fn options_for(&self, _: &str) -> Result<StorageOptions> {
+        Ok(self.clone())
+    }
 }
 
 /// A host program's own limits on what may be read. They apply on top of ours.
@@ -36,12 +47,18 @@ impl Access {
 
     #[must_use]
     pub fn with_storage(self, storage: StorageOptions) -> Self {
-        Self { storage: Arc::new(storage), ..self }
+        self.with_credentials(Arc::new(storage))
+    }
+
+    #[must_use]
+    pub fn with_credentials(self, credentials: Arc<dyn Credentials>) -> Self {
+        Self { credentials: Some(credentials), ..self }
     }
 
     /// Reads a path or a URL.
     pub fn locate(&self, text: &str) -> Result<Location> {
-        Location::parse_with(text, &self.storage)
+        let options = self.credentials.as_ref().map(|credentials| credentials.options_for(text)).transpose()?;
+        Location::parse_with(text, &options.unwrap_or_default())
     }
 
     pub(crate) fn admit(&self, file: Location) -> Result<Location> {
@@ -77,9 +94,7 @@ impl Access {
 
     /// The dataset that a reference names.
     pub(crate) fn reference_root(&self, root: &str) -> Result<Location> {
-        let is_trusted =
-            |at: &Location| ledger::joined().is_some_and(|other| other.has_opened(root)) || self.allows(at);
-        opened(root).or_else(|| self.locate(root).ok().filter(is_trusted)).ok_or_else(|| {
+        opened(root).or_else(|| self.locate(root).ok().filter(|at| self.allows(at))).ok_or_else(|| {
             refusal(format_args!(
                 "a reference points into {root}, which this process has not opened; query that dataset first, or add \
                  it to allow_roots or {ALLOW_ROOTS_VARIABLE}"
@@ -101,12 +116,16 @@ fn listed_roots(mut list: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) fn opened(root: &str) -> Option<Location> {
-    OPENED.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.get(root).cloned()
+    let own = OPENED.lock().unwrap_or_else(PoisonError::into_inner).as_ref().and_then(|all| all.get(root).cloned());
+    match ledger::joined() {
+        Some(other) => other.opened(root, own),
+        None => own,
+    }
 }
 
 pub(crate) fn note_opened(root: &Location) {
     if let Some(other) = ledger::joined() {
-        other.note_opened(&root.to_string());
+        other.note_opened(root);
     }
     OPENED
         .lock()

@@ -1,22 +1,26 @@
 //! What a process has read and opened, shared between libraries that each hold a copy of this crate.
 //!
 //! The Python module and the DuckDB extension are two such libraries. Once one has joined the other's ledger,
-//! `io_stats` counts for both, and a reference from either can be read by the other.
+//! `io_stats` counts for both, and a reference from either can be read by the other, with the same credentials.
 
+use std::ffi::c_void;
+use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 use crate::io_stats::{self, Counters};
 use crate::{Location, access};
 
+type Reply = unsafe extern "C" fn(*mut c_void, Text<'_>);
+
 /// Both libraries come from one build, so they agree on this layout.
 #[repr(C)]
 pub struct Ledger {
     pub(crate) counters: &'static Counters,
-    note_opened: unsafe extern "C" fn(*const u8, usize),
-    has_opened: unsafe extern "C" fn(*const u8, usize) -> bool,
+    note_opened: unsafe extern "C" fn(Text<'_>),
+    describe_opened: unsafe extern "C" fn(Text<'_>, Reply, *mut c_void),
 }
 
-static OWN: Ledger = Ledger { counters: &io_stats::OWN, note_opened, has_opened };
+static OWN: Ledger = Ledger { counters: &io_stats::OWN, note_opened, describe_opened };
 static JOINED: OnceLock<&'static Ledger> = OnceLock::new();
 
 /// This library's ledger, for another to join.
@@ -38,26 +42,57 @@ pub(crate) fn joined() -> Option<&'static Ledger> {
 }
 
 impl Ledger {
-    pub(crate) fn note_opened(&self, root: &str) {
-        // SAFETY: the pointer and the length are those of a `str`.
-        unsafe { (self.note_opened)(root.as_ptr(), root.len()) }
+    pub(crate) fn note_opened(&self, root: &Location) {
+        // SAFETY: the function comes from the same build.
+        unsafe { (self.note_opened)(Text::of(&describe(root))) }
     }
 
-    pub(crate) fn has_opened(&self, root: &str) -> bool {
-        // SAFETY: as above.
-        unsafe { (self.has_opened)(root.as_ptr(), root.len()) }
+    /// The dataset as it was last opened by either library. `own` is how this one last opened it.
+    pub(crate) fn opened(&self, root: &str, own: Option<Location>) -> Option<Location> {
+        unsafe extern "C" fn keep(target: *mut c_void, description: Text<'_>) {
+            // SAFETY: it is the string below.
+            unsafe { (*target.cast::<String>()).push_str(description.as_str()) };
+        }
+        let mut description = String::new();
+        // SAFETY: the function comes from the same build, and is done with the string when it returns.
+        unsafe { (self.describe_opened)(Text::of(root), keep, (&raw mut description).cast()) };
+        own.filter(|own| description.is_empty() || describe(own) == description).or_else(|| described(&description))
     }
 }
 
-unsafe extern "C" fn note_opened(text: *const u8, length: usize) {
-    // SAFETY: only `Ledger::note_opened` calls this.
-    let root = unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(text, length)) };
-    if let Ok(root) = Location::parse(root) {
-        access::note_opened(&root);
+/// A `str` that one library lends to the other.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Text<'a>(*const u8, usize, PhantomData<&'a str>);
+
+impl<'a> Text<'a> {
+    fn of(text: &'a str) -> Self {
+        Self(text.as_ptr(), text.len(), PhantomData)
+    }
+
+    fn as_str(self) -> &'a str {
+        // SAFETY: `of` made it.
+        unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(self.0, self.1)) }
     }
 }
 
-unsafe extern "C" fn has_opened(text: *const u8, length: usize) -> bool {
-    // SAFETY: only `Ledger::has_opened` calls this.
-    access::opened(unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(text, length)) }).is_some()
+/// It holds the credentials. Each library makes its own client of them, because each has its own runtime.
+fn describe(root: &Location) -> String {
+    format!("{}\0{}", root.store_recipe(), root.path_in_store())
+}
+
+fn described(description: &str) -> Option<Location> {
+    let (recipe, path) = description.split_once('\0')?;
+    Location::of_recipe(recipe).and_then(|store| store.resolve(path)).ok()
+}
+
+extern "C" fn note_opened(description: Text<'_>) {
+    described(description.as_str()).iter().for_each(access::note_opened);
+}
+
+unsafe extern "C" fn describe_opened(root: Text<'_>, reply: Reply, target: *mut c_void) {
+    if let Some(root) = access::opened(root.as_str()) {
+        // SAFETY: the caller gave the two together.
+        unsafe { reply(target, Text::of(&describe(&root))) };
+    }
 }

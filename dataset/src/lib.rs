@@ -27,7 +27,7 @@ mod upkeep;
 mod versions;
 mod write;
 
-pub use access::{Access, Fence};
+pub use access::{Access, Credentials, Fence};
 pub use arrays::convert;
 pub use blob::BlobReader;
 pub use error::{Error, ErrorKind, Result};

@@ -130,6 +130,11 @@ impl Request {
         Ok(self)
     }
 
+    /// As it was written, so it may hold a secret.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
     pub fn open(&self, access: &Access) -> Result<Answer> {
         let root = access.locate(&self.path)?;
         let dataset = Dataset::open(&root, &self.version, access)?;

@@ -16,12 +16,12 @@ const STACK_BYTES: usize = 8 << 20;
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 type Check = fn() -> Result<()>;
+type Stop = Arc<dyn Fn() -> bool + Send + Sync>;
 
 static INTERRUPT: OnceLock<(ThreadId, Check)> = OnceLock::new();
 
 thread_local! {
-    /// On a thread of `concurrently`: whether another has failed.
-    static HAS_FAILED: RefCell<Arc<AtomicBool>> = RefCell::default();
+    static STOP: RefCell<Option<Stop>> = RefCell::default();
 }
 
 static RUNTIME: PerProcess<Runtime> = PerProcess::new(|| {
@@ -54,6 +54,14 @@ pub fn interrupt_this_thread_by(check: Check) {
     INTERRUPT.get_or_init(|| (thread::current().id(), check));
 }
 
+/// Runs `work`, whose waits for a store fail once `stop` says so, on this thread and on those that help it.
+pub fn until<T>(stop: impl Fn() -> bool + Send + Sync + 'static, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let earlier = STOP.replace(Some(Arc::new(stop)));
+    let outcome = Error::catching(work);
+    STOP.set(earlier);
+    outcome
+}
+
 /// For requests to a store, which may be retried for minutes.
 pub(crate) fn wait_interruptibly<T: Send>(future: impl Future<Output = Result<T>> + Send) -> Result<T> {
     let mut future = std::pin::pin!(future);
@@ -61,7 +69,7 @@ pub(crate) fn wait_interruptibly<T: Send>(future: impl Future<Output = Result<T>
         if let Ok(outcome) = wait(async { tokio::time::timeout(CHECK_INTERVAL, &mut future).await }) {
             return outcome;
         }
-        if HAS_FAILED.with_borrow(|has_failed| has_failed.load(Relaxed)) {
+        if STOP.with_borrow(Clone::clone).is_some_and(|stop| stop()) {
             return Err(Error::new(ErrorKind::Interrupted, "the work was stopped"));
         }
         INTERRUPT.get().filter(|(own, _)| *own == thread::current().id()).map_or(Ok(()), |(_, check)| check())?;
@@ -69,7 +77,7 @@ pub(crate) fn wait_interruptibly<T: Send>(future: impl Future<Output = Result<T>
 }
 
 /// Runs `work` for each item on up to `threads` threads, this one included, and gives the results in order.
-pub(crate) fn concurrently<T: Sync, R: Send>(
+pub fn concurrently<T: Sync, R: Send>(
     items: &[T],
     threads: usize,
     work: impl Fn(&T) -> Result<R> + Sync,
@@ -90,8 +98,10 @@ pub(crate) fn concurrently<T: Sync, R: Send>(
         }
         results
     };
+    let inherited = STOP.with_borrow(Clone::clone);
     let helper = || {
-        HAS_FAILED.set(Arc::clone(&has_failed));
+        let (has_failed, inherited) = (Arc::clone(&has_failed), inherited.clone());
+        STOP.set(Some(Arc::new(move || has_failed.load(Relaxed) || inherited.as_ref().is_some_and(|stop| stop()))));
         share()
     };
     let mut results = thread::scope(|scope| {

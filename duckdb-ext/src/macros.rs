@@ -5,6 +5,7 @@ use ferrosql_dataset::blob::reference_type;
 
 use crate::functions::{BATCH_ROWS, EXPAND, READ};
 use crate::sql::{literal, type_name};
+use crate::stores::NOTE_SECRETS;
 
 /// DuckDB sorts without the other columns, and fetches them afterwards, only up to this many rows. Its default of 50
 /// suits columns that cost less than a blob does.
@@ -37,6 +38,17 @@ pub fn all(settings: &str) -> Result<Vec<Macro>> {
         is_table: false,
         body: format!("{READ}(CAST(reference AS {}), {settings})", type_name(&reference_type())?),
     };
+    let use_secrets = Macro {
+        name: "ferroload_use_secrets",
+        description: "Hands the secrets that exist now to the readers and writers of datasets, and counts them.",
+        required: &[],
+        options: &[],
+        is_table: true,
+        body: format!(
+            "SELECT {NOTE_SECRETS}(list(secret_string ORDER BY persistent, name), {settings}) AS secrets \
+             FROM duckdb_secrets(redact = NOT current_setting('allow_unredacted_secrets'))"
+        ),
+    };
     Ok(vec![
         table(
             "read_ferroload",
@@ -48,6 +60,7 @@ pub fn all(settings: &str) -> Result<Vec<Macro>> {
         table("ferroload_layers", "A dataset's layers, with their coverage.", &["path"], &["version"]),
         table("ferroload_versions", "A dataset's history, with tags.", &["path"], &["version"]),
         read,
+        use_secrets,
     ])
 }
 

@@ -3,15 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ferrosql_dataset::{Access, Error, ErrorKind, Fence, Location, Result, runtime};
+use ferrosql_dataset::{Access, Error, ErrorKind, Location, Result, runtime};
+
+use crate::sandbox::Sandbox;
+use crate::signals::{self, Watch};
+use crate::stores::{Stores, is_url};
 
 /// The names that [`Settings::new`] takes the values of, each with whether it is a list.
-pub const NAMES: [(&str, bool); 5] = [
+pub const NAMES: [(&str, bool); 6] = [
     ("enable_external_access", false),
     ("allowed_directories", true),
     ("allowed_paths", true),
     ("memory_limit", false),
     ("threads", false),
+    ("temp_directory", false),
 ];
 
 /// An index part has about 512 MiB of blobs, so with memory to spare ordinary datasets are never cut finer.
@@ -20,40 +25,34 @@ const MIN_BATCH_BYTES: u64 = 8 << 20;
 /// A batch is copied on its way out, and the rest of the query needs room too.
 const BATCHES_PER_THREAD: u64 = 4;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     pub sandbox: Sandbox,
+    pub stores: Stores,
+    temp_directory: String,
     memory_limit: u64,
     threads: u64,
 }
 
-/// A file may be read if every rule allows it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Sandbox(Vec<Rule>);
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-struct Rule {
-    directories: Vec<PathBuf>,
-    files: Vec<PathBuf>,
-}
-
 impl Default for Settings {
     fn default() -> Self {
-        Self { sandbox: Sandbox::default(), memory_limit: u64::MAX, threads: runtime::cores() as u64 }
+        Self {
+            sandbox: Sandbox::default(),
+            stores: Stores::default(),
+            temp_directory: String::new(),
+            memory_limit: u64::MAX,
+            threads: runtime::cores() as u64,
+        }
     }
 }
 
 impl Settings {
-    pub fn new(values: &[Vec<String>; NAMES.len()]) -> Self {
-        let [external_access, directories, files, memory_limit, threads] = values;
-        let local =
-            |paths: &[String]| paths.iter().filter_map(|path| Location::parse(path).ok()?.local_path()).collect();
-        let mut rules = Vec::new();
-        if external_access != &["true"] {
-            rules.push(Rule { directories: local(directories), files: local(files) });
-        }
+    pub fn new(values: &[Vec<String>; NAMES.len()], stores: &Stores) -> Self {
+        let [external_access, directories, files, memory_limit, threads, temp_directory] = values;
         Self {
-            sandbox: Sandbox(rules),
+            sandbox: if external_access == &["true"] { Sandbox::default() } else { Sandbox::of(directories, files) },
+            stores: stores.clone(),
+            temp_directory: temp_directory.concat(),
             memory_limit: memory_limit.first().and_then(|text| parse_bytes(text)).unwrap_or(u64::MAX),
             threads: threads.first().and_then(|text| text.parse().ok()).unwrap_or(1).max(1),
         }
@@ -61,12 +60,8 @@ impl Settings {
 
     /// Takes on `newer`, but drops no rule: DuckDB never lifts one, so a report that says otherwise is forged.
     pub fn update(&mut self, newer: Self) {
-        let Sandbox(earlier) = std::mem::replace(self, newer).sandbox;
-        for rule in earlier {
-            if !self.sandbox.0.contains(&rule) {
-                self.sandbox.0.push(rule);
-            }
-        }
+        let earlier = std::mem::replace(self, newer).sandbox;
+        self.sandbox.narrow_to(earlier);
     }
 
     pub fn threads(&self) -> usize {
@@ -92,47 +87,37 @@ impl Settings {
     }
 
     pub fn access(&self) -> Access {
-        if self.sandbox.0.is_empty() {
-            Access::default()
-        } else {
-            Access::default().within(Arc::new(self.sandbox.clone()))
+        let access = Access::default().with_credentials(self.stores.keyring.clone());
+        if self.sandbox.is_open() { access } else { access.within(Arc::new(self.sandbox.clone())) }
+    }
+
+    /// Runs `open` for a query that is being bound. It is told whether Ctrl-C is meant for that query's requests.
+    pub fn opening<T>(&self, path: &str, open: impl FnOnce(bool) -> Result<T>) -> Result<T> {
+        if !is_url(path) {
+            return open(false);
         }
-    }
-}
-
-impl Sandbox {
-    /// From now on it allows nothing.
-    pub fn close(&mut self) {
-        self.0.push(Rule::default());
+        let watch = signals::stops_this_thread()?.then(Watch::start);
+        let outcome =
+            self.stores.keyring.refresh().and_then(|()| signals::stoppable(watch.as_ref(), || open(watch.is_some())));
+        signals::check(watch.as_ref())?;
+        outcome.map_err(|error| if self.sandbox.is_open() { self.stores.keyring.advise(error) } else { error })
     }
 
-    pub fn admit_writing(&self, folder: &Location) -> Result<()> {
-        self.check(folder, "writing to", Rule::allows_folder)
-    }
-
-    fn check(&self, place: &Location, action: &str, allows: fn(&Rule, &Path) -> bool) -> Result<()> {
-        if self.0.is_empty() {
-            return Ok(());
+    /// A folder for files that DuckDB will read. In a sandbox that is its own, which it always allows.
+    pub fn scratch_folder(&self) -> Result<PathBuf> {
+        if self.sandbox.is_open() {
+            return Ok(std::env::temp_dir());
         }
-        // Parsing resolves links, which could otherwise lead out of an allowed directory.
-        let target = Location::parse(&place.to_string())?.local_path();
-        if target.is_some_and(|target| self.0.iter().all(|rule| allows(rule, &target))) {
-            return Ok(());
-        }
-        let why = "see enable_external_access, allowed_directories and disabled_filesystems";
-        Err(Error::new(ErrorKind::Access, format_args!("DuckDB's configuration forbids {action} {place}: {why}")))
+        let allowed = Location::parse(&self.temp_directory).ok().filter(|at| self.sandbox.admit_writing(at).is_ok());
+        let why = "while enable_external_access is off, a dataset in a store needs DuckDB's temp_directory";
+        allowed.and_then(|folder| folder.local_path()).ok_or_else(|| Error::new(ErrorKind::Access, why))
     }
-}
 
-impl Fence for Sandbox {
-    fn admit(&self, file: &Location) -> Result<()> {
-        self.check(file, "reading", |rule, file| rule.allows_folder(file) || rule.files.iter().any(|at| at == file))
-    }
-}
-
-impl Rule {
-    fn allows_folder(&self, folder: &Path) -> bool {
-        self.directories.iter().any(|directory| folder.starts_with(directory))
+    /// DuckDB 1.4 allows a file in its own folder only if the path starts as the setting does.
+    pub fn spelled(&self, file: &Location) -> String {
+        let (path, own) = (file.to_string(), (!self.sandbox.is_open()).then(|| self.scratch_folder().ok()).flatten());
+        let inside = own.and_then(|own| Path::new(&path).strip_prefix(own).ok());
+        inside.map_or_else(|| path.clone(), |inside| Path::new(&self.temp_directory).join(inside).display().to_string())
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Float64Type};
-use ferrosql_dataset::{Bounds, Location, Nulls, StoredTable, Table};
+use ferrosql_dataset::{Bounds, ErrorKind, Location, Nulls, Result, StoredTable, Table, runtime};
 
 /// The rows in one of DuckDB's vectors.
 const BATCH_ROWS: usize = 2048;
@@ -35,8 +35,8 @@ pub struct Slice {
 }
 
 impl Survey {
-    /// It never fails: a column that cannot be read must fail only the queries that use it.
-    pub fn of(table: &Table, stored: &StoredTable, batch_bytes: u64, batch_rows: Option<NonZeroU64>) -> Self {
+    /// A column that is damaged must fail only the queries that use it, so that is no error here.
+    pub fn of(table: &Table, stored: &StoredTable, batch_bytes: u64, batch_rows: Option<NonZeroU64>) -> Result<Self> {
         let most_rows = batch_rows.map(NonZeroU64::get).filter(|&rows| rows < BATCH_ROWS as u64).unwrap_or(u64::MAX);
         let cut_by_rows = |ids: Range<u64>| {
             ids.clone()
@@ -44,8 +44,13 @@ impl Survey {
                 .map(move |start| start..start.saturating_add(most_rows).min(ids.end))
         };
         let mut slices = Vec::new();
-        for (file, ids) in &stored.parts {
-            let pieces = table.cut_by_weight(ids, BATCH_ROWS, batch_bytes).unwrap_or_else(|_| vec![ids.clone()]);
+        let cut = |(_, ids): &(Location, Range<u64>)| match table.cut_by_weight(ids, BATCH_ROWS, batch_bytes) {
+            Err(error) if !matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Storage) => Ok(vec![ids.clone()]),
+            pieces => pieces,
+        };
+        let root = table.dataset().root();
+        let cuts = runtime::concurrently(&stored.parts, if root.is_remote() { root.parallelism() } else { 1 }, cut)?;
+        for ((file, ids), pieces) in stored.parts.iter().zip(cuts) {
             let slice = |piece| Slice { file: file.clone(), first_id_of_file: ids.start, ids: piece };
             slices.extend(pieces.into_iter().flat_map(cut_by_rows).map(slice));
         }
@@ -60,11 +65,11 @@ impl Survey {
                 && table.schema().field(column).data_type() == &DataType::Float64
                 && is_uniform(table, stored, column)
         };
-        Self {
+        Ok(Self {
             slices,
             complete_blobs: columns.clone().filter(is_complete).collect(),
             scores: columns.filter(is_score).collect(),
-        }
+        })
     }
 }
 

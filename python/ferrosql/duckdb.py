@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import ctypes
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ferrosql import _native
+from ferrosql import _duckdb_secrets, _native
+from ferrosql._checks import PathLike
 from ferrosql.errors import AccessError, NotFoundError, UnsupportedError
+from ferrosql.session import Session
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -23,21 +26,28 @@ _MACRO_CATALOG = "ferrosql_macros"
 
 
 def connect(
-    database: str | os.PathLike[str] = ":memory:", *, read_only: bool = False, config: dict[str, Any] | None = None
+    database: PathLike = ":memory:",
+    *,
+    read_only: bool = False,
+    config: dict[str, Any] | None = None,
+    storage_options: Mapping[str, object] | None = None,
+    cache_dir: PathLike | None = None,
+    cache_size: int | str | None = None,
 ) -> DuckDBPyConnection:
     """As `duckdb.connect`, with the extension loaded.
 
     `config` may turn off `enable_external_access`, set `allowed_directories` and lock the configuration. Those take
-    effect once the extension is in.
+    effect once the extension is in. Without such limits, `allow_unredacted_secrets` is on, so that the extension can
+    use what `CREATE SECRET` gives. The other options are those of `load`.
     """
     settings = {name.lower(): value for name, value in (config or {}).items()}
     limits = ["allowed_directories", "allowed_paths", "enable_external_access", "lock_configuration"]
     afterwards = {name: settings.pop(name) for name in limits if name in settings}
     # DuckDB signs only the extensions that it distributes itself.
-    settings = {"allow_unsigned_extensions": True} | settings
+    settings = {"allow_unsigned_extensions": True, "allow_unredacted_secrets": not afterwards} | settings
     connection: DuckDBPyConnection = _duckdb().connect(os.fspath(database), read_only=read_only, config=settings)
     try:
-        load(connection)
+        load(connection, storage_options=storage_options, cache_dir=cache_dir, cache_size=cache_size)
         for name, value in afterwards.items():
             _run(connection, f"SET {name} = ?", value)
         # Makes the stable build note the limits before any other SQL runs.
@@ -48,8 +58,17 @@ def connect(
     return connection
 
 
-def load(connection: DuckDBPyConnection) -> None:
-    """Loads the extension into a connection that was made with `config={"allow_unsigned_extensions": True}`."""
+def load(
+    connection: DuckDBPyConnection,
+    *,
+    storage_options: Mapping[str, object] | None = None,
+    cache_dir: PathLike | None = None,
+    cache_size: int | str | None = None,
+) -> None:
+    """Loads the extension into a connection that was made with `config={"allow_unsigned_extensions": True}`.
+
+    The options are those of `Session`. They hold for the whole database, and giving any replaces all earlier ones.
+    """
     path = extension_path()
     if not _value(connection, "SELECT current_setting('allow_unsigned_extensions')"):
         raise AccessError(
@@ -63,6 +82,13 @@ def load(connection: DuckDBPyConnection) -> None:
         searched = _value(connection, "SELECT current_setting('search_path')") or "main"
         if _MACRO_CATALOG not in searched:
             _run(connection, "SET search_path = ?", f"{searched},{_MACRO_CATALOG}.main")
+    _duckdb_secrets.serve(path, connection, _value(connection, "SELECT ferrosql_database(NULL)"))
+    if any(option is not None for option in (storage_options, cache_dir, cache_size)):
+        storage = Session(storage_options=storage_options, cache_dir=cache_dir, cache_size=cache_size)._settings.storage
+        keys, values = ([pair[at] for pair in storage.options] for at in (0, 1))
+        # As parameters, the values stay out of DuckDB's log of queries.
+        call = "SELECT ferrosql_set_storage(?::VARCHAR[], ?::VARCHAR[], ?::VARCHAR, ?::BIGINT, NULL)"
+        _run(connection, call, keys, values, storage.cache_dir, storage.cache_size)
 
 
 def extension_path(version: str | None = None) -> Path:

@@ -47,7 +47,8 @@ impl IndexFile {
         let object =
             Object::open_unnamed(location, is_new.then_some(TAIL_BYTES)).map_err(|error| error.at(location))?;
         let (key, settled) = ((location.to_string(), object.stamp.clone()), object.is_settled());
-        if let Some(file) = FOOTERS.get().get(&key) {
+        // A known file goes on reading with the credentials that opened it, which may have expired since.
+        if let Some(file) = FOOTERS.get().get(&key).filter(|file| file.location().is_reached_as(location)) {
             return Ok(file);
         }
         let file = Arc::new(Error::catching(|| Self::read_footer(object)).map_err(|error| error.at(location))?);

@@ -132,6 +132,11 @@ impl Location {
         self.remote.as_ref().is_some_and(|remote| remote.is_web())
     }
 
+    pub(crate) fn is_reached_as(&self, other: &Self) -> bool {
+        self.remote.as_ref().map(|remote| remote.client_key())
+            == other.remote.as_ref().map(|remote| remote.client_key())
+    }
+
     pub(crate) fn cache_size(&self) -> u64 {
         self.remote.as_ref().map_or(0, |remote| remote.cache_size())
     }

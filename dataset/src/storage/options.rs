@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-const OWN_KEYS: [&str; 6] = ["anonymous", "connection_string", "hf_token", "profile", "retry_seconds", "stall_seconds"];
+const OWN_KEYS: [&str; 7] =
+    ["anonymous", "connection_string", "gcs_as_s3", "hf_token", "profile", "retry_seconds", "stall_seconds"];
 
 /// How to reach object stores, where the environment does not say it. Its values are secret, and never shown.
 #[derive(Clone, Default, Serialize, Deserialize)]

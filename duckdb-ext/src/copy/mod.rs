@@ -39,14 +39,14 @@ impl Statement {
     pub fn bind(path: String, columns: Vec<Field>, given: &[(String, String)], settings: &Settings) -> Result<Self> {
         let mut options = WriteOptions::default();
         given.iter().try_for_each(|(name, value)| options.set(name, value))?;
-        let (root, schema) = (Location::parse(&path)?, Arc::new(Schema::new(columns)));
+        let (root, schema) = (settings.access().locate(&path)?, Arc::new(Schema::new(columns)));
         let stops_at_ctrl_c = signals::stops_this_thread()?;
         let mut statement = Self { path, root, schema, options, stops_at_ctrl_c, found: Mutex::new(None) };
         let (root, options) = (&statement.root, statement.options_under(settings)?);
 
         let head = Dataset::open(root, &Version::Head, &options.access).ok();
         let creates = options.mode == Mode::Create && options.layer.is_none();
-        if (head.is_none() || creates) && root.local_path().is_some_and(|path| path.exists()) {
+        if (head.is_none() || creates) && root.local_path().is_none_or(|path| path.exists()) {
             // The writer must refuse what is there now, before DuckDB gets to clear or replace it.
             drop(statement.open(options)?);
         }
@@ -68,7 +68,8 @@ impl Statement {
         }
         let watch = self.stops_at_ctrl_c.then(Watch::start);
         let read_version = found.take().map(|found| found.version);
-        let writer = self.open(WriteOptions { read_version, ..self.options_under(settings)? })?;
+        let options = WriteOptions { read_version, ..self.options_under(settings)? };
+        let writer = signals::stoppable(watch.as_ref(), || self.open(options))?;
         Ok(Sink { schema: Arc::clone(&self.schema), writer, links: self.options.link, watch })
     }
 

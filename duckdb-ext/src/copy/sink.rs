@@ -12,6 +12,8 @@ use crate::signals::{self, Watch};
 
 /// DuckDB's batch is never copied whole, and Ctrl-C is looked for between its pieces.
 const PIECE_BYTES: u64 = 4 << 20;
+/// Pieces of references are larger, because in a store each costs a round trip.
+const REFERENCE_DISCOUNT: u64 = 8;
 
 /// Dropped before its commit, it removes what it wrote.
 pub struct Sink {
@@ -46,7 +48,8 @@ impl Sink {
             };
             let piece = columns.iter().zip(self.schema.fields()).map(copy).collect::<Result<_, _>>()?;
             let piece = RecordBatch::try_new(Arc::clone(&self.schema), piece)?;
-            self.writer.iter_mut().try_for_each(|writer| writer.write(&piece))?;
+            let write = || self.writer.iter_mut().try_for_each(|writer| writer.write(&piece));
+            signals::stoppable(self.watch.as_ref(), write)?;
             (start, bytes) = (end, 0);
         }
         Ok(())
@@ -54,8 +57,9 @@ impl Sink {
 
     pub fn commit(&mut self) -> Result<()> {
         // DuckDB may keep the sink until the connection's next query.
-        signals::check(self.watch.take().as_ref())?;
-        self.writer.take().map(Writer::commit).transpose().map(drop)
+        let watch = self.watch.take();
+        signals::check(watch.as_ref())?;
+        signals::stoppable(watch.as_ref(), || self.writer.take().map(Writer::commit).transpose().map(drop))
     }
 
     /// The bytes that each row has the writer copy.
@@ -71,7 +75,7 @@ impl Sink {
                 && !self.links
                 && let Some(lengths) = values.as_struct()["length"].as_any().downcast_ref::<Int64Array>()
             {
-                add(&mut lengths.iter().map(|length| length.unwrap_or(0) as u64));
+                add(&mut lengths.iter().map(|length| length.unwrap_or(0) as u64 / REFERENCE_DISCOUNT));
             }
         }
         weights

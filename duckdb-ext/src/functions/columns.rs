@@ -13,6 +13,7 @@ use ferrosql_dataset::{Error, Result, Table, convert};
 
 use super::{Function, Output};
 use crate::scan::Scan;
+use crate::signals;
 use crate::sql::castable_text;
 use crate::state::State;
 
@@ -94,7 +95,9 @@ impl Carrier {
         if column >= table.schema().fields().len() || Self::of(table, column) != self {
             return Err(Error::argument(format_args!("{} cannot give column {column}", self.name())));
         }
-        let values = table.take(&sample_ids(&scan, &arguments[2], &arguments[3])?, column, &state.blobs)?;
+        let (ids, blobs) = (sample_ids(&scan, &arguments[2], &arguments[3])?, &state.blobs);
+        let read = || scan.read(Some(column), &ids, |ids| table.take(ids, column, blobs));
+        let values = signals::stoppable(state.watch.as_ref(), read)?;
         Ok(match self {
             Self::Blob => Output::cells(values),
             Self::Text => Output::Values(castable_text(&values, table.schema().field(column))?),
@@ -118,7 +121,8 @@ pub(super) fn row_filter() -> Function {
             let mut kept =
                 files.zip(&ids).map(|(&file, id)| scan.survey.slices[file as usize].ids.contains(id)).collect();
             if scan.table.exact_rows().is_none() {
-                kept = &kept & scan.table.holds(&ids)?.as_boolean().values();
+                let read = || scan.read(None, &ids, |ids| scan.table.holds(ids));
+                kept = &kept & signals::stoppable(state.watch.as_ref(), read)?.as_boolean().values();
             }
             Ok(Output::Values(Arc::new(BooleanArray::new(kept, None))))
         }),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
 use ferrosql_dataset::request::{Argument, Relation, Request};
-use ferrosql_dataset::{Dataset, Error, Fence, Location, Result};
+use ferrosql_dataset::{Dataset, Error, ErrorKind, Fence, Result};
 
 use super::{Function, Output, text_list, texts_at};
 use crate::scan::Scan;
@@ -41,22 +41,35 @@ pub(super) fn function() -> Function {
 
 /// The query, and the name for it where it has no alias.
 pub fn expand(request: &Request, batch_rows: Option<NonZeroU64>, settings: &Settings) -> Result<(String, String)> {
-    let answer = request.open(&settings.access())?;
-    let query = match answer.relation {
-        Relation::Table(table) => sql::select_table(&*Scan::begin(answer.pinned, table, batch_rows, settings)?)?,
-        Relation::Listing(rows) => sql::select_rows(&rows)?,
-    };
-    Ok((query, answer.short_name))
+    settings.opening(request.path(), |stops_at_ctrl_c| {
+        let answer = request.open(&settings.access())?;
+        let query = match answer.relation {
+            Relation::Table(table) => {
+                let scan = Scan::begin(answer.pinned, table, batch_rows, stops_at_ctrl_c, settings)?;
+                sql::select_table(&scan, settings)?
+            }
+            Relation::Listing(rows) => sql::select_rows(&rows)?,
+        };
+        Ok((query, answer.short_name))
+    })
 }
 
 /// Whether a name that is no table's is meant for us. If so, and it is no dataset, [`expand`] says why.
-pub fn names_dataset(name: &str, settings: &Settings) -> bool {
-    let Ok(root) = Location::parse(name) else { return false };
-    let is_visible = settings.sandbox.admit(&root).is_ok();
-    let is_folder = || is_visible && root.local_path().is_some_and(|path| path.is_dir());
+pub fn names_dataset(name: &str, settings: &Settings) -> Result<bool> {
     // A name with an extension may be for a reader that was loaded after us.
-    (is_visible && Dataset::is_at(&root))
-        || (Path::new(name).extension().is_none() && (name.contains('/') || is_folder()))
+    let has_extension = Path::new(name).extension().is_some();
+    if !has_extension && name.contains('/') {
+        return Ok(true);
+    }
+    settings.opening(name, |_| {
+        let root = match settings.access().locate(name) {
+            Ok(root) if settings.sandbox.admit(&root).is_ok() => root,
+            // A secret that cannot be used is worth its error.
+            Err(error) => return Ok(error.kind() == ErrorKind::Access),
+            Ok(_) => return Ok(false),
+        };
+        Ok(Dataset::is_at(&root) || (!has_extension && root.local_path().is_some_and(|path| path.is_dir())))
+    })
 }
 
 fn request_of(arguments: &[ArrayRef], row: usize) -> Result<(Request, Option<NonZeroU64>)> {

@@ -14,6 +14,7 @@ pub use self::columns::{COMPLETE_BLOB, Carrier, KEEPS_ROW};
 pub use self::expand::{BATCH_ROWS, EXPAND, expand, names_dataset};
 pub use self::output::Output;
 use crate::state::State;
+use crate::stores;
 
 pub const READ: &str = "ferrosql_read";
 
@@ -46,6 +47,7 @@ pub fn all() -> Vec<Function> {
     [read, complete_blob, expand::function(), columns::row_filter()]
         .into_iter()
         .chain(Carrier::ALL.map(Carrier::function))
+        .chain(stores::functions())
         .chain(media::functions())
         .collect()
 }

@@ -7,10 +7,13 @@ use ferrosql_dataset::Result;
 use ferrosql_dataset::blob::Cell;
 
 use super::media::MediaRows;
+use crate::signals;
 use crate::state::State;
 
 /// Blobs are copied into DuckDB's vector in pieces this large, which stay in the processor's cache.
 const PIECE_BYTES: u64 = 256 << 10;
+/// The requests for one piece run at once, and each piece costs a round trip.
+const REMOTE_PIECE_BYTES: u64 = 32 << 20;
 
 pub enum Output {
     Values(ArrayRef),
@@ -32,7 +35,9 @@ impl Output {
             Self::Cells(cells, held) => {
                 // On what has been read, because a length that a damaged index claims deserves its own error.
                 state.settings.check_room(*held, format_args!("{} blobs", cells.len()))?;
-                let blobs = state.blobs.fetch(&piece(cells, start))?;
+                let remote_bytes = REMOTE_PIECE_BYTES.min(state.settings.batch_bytes());
+                let piece = piece(cells, start, if state.blobs.is_remote() { remote_bytes } else { PIECE_BYTES });
+                let blobs = signals::stoppable(state.watch.as_ref(), || state.blobs.fetch(&piece))?;
                 *held += blobs.values().len() as u64;
                 Ok(vec![Arc::new(blobs)])
             }
@@ -40,9 +45,9 @@ impl Output {
     }
 }
 
-fn piece(cells: &LargeBinaryArray, start: usize) -> LargeBinaryArray {
+fn piece(cells: &LargeBinaryArray, start: usize, enough_bytes: u64) -> LargeBinaryArray {
     let (mut end, mut bytes) = (start, 0u64);
-    while end < cells.len() && bytes < PIECE_BYTES {
+    while end < cells.len() && bytes < enough_bytes {
         if cells.is_valid(end) {
             bytes = bytes.saturating_add(Cell::unpack(cells.value(end)).length());
         }

@@ -11,7 +11,7 @@ use std::ptr::null_mut;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use ferrosql_dataset::{Error, ErrorKind, Result};
+use ferrosql_dataset::{Error, ErrorKind, Result, runtime};
 
 pub use self::watch::Watch;
 
@@ -87,14 +87,24 @@ fn with_python(work: impl FnOnce(&Python) -> bool) -> bool {
 
 /// Fails if one of Python's signal handlers has raised an exception, or `watch` has seen that one will.
 pub fn check(watch: Option<&Watch>) -> Result<()> {
-    let has_seen = watch.is_some_and(Watch::has_seen_ctrl_c);
+    if must_stop(watch.is_some_and(|watch| watch.alarm()())) { Err(interrupted()) } else { Ok(()) }
+}
+
+/// Runs `work`, and makes that check while it waits for a store.
+pub fn stoppable<T>(watch: Option<&Watch>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let alarm = watch.map(Watch::alarm);
+    let outcome = runtime::until(move || must_stop(alarm.as_ref().is_some_and(|alarm| alarm())), work);
+    outcome.map_err(|error| if error.kind() == ErrorKind::Interrupted { interrupted() } else { error })
+}
+
+fn must_stop(has_seen: bool) -> bool {
     if !has_seen && LAST_CHECK.get().elapsed() < INTERVAL {
-        return Ok(());
+        return false;
     }
     // SAFETY: the lock is held.
     let raised = with_python(|python| unsafe { (python.run_handlers)() } != 0);
     LAST_CHECK.set(Instant::now());
-    if raised || has_seen { Err(interrupted()) } else { Ok(()) }
+    raised || has_seen
 }
 
 /// Whether Ctrl-C would raise `KeyboardInterrupt` in this thread. A program's own handler may want queries to go on.

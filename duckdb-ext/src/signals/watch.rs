@@ -43,8 +43,10 @@ impl Watch {
         watch
     }
 
-    pub(super) fn has_seen_ctrl_c(&self) -> bool {
-        PRESSES.load(SeqCst) != self.earlier_presses
+    /// A test of whether it has seen Ctrl-C.
+    pub(super) fn alarm(&self) -> impl Fn() -> bool + use<> {
+        let earlier_presses = self.earlier_presses;
+        move || PRESSES.load(SeqCst) != earlier_presses
     }
 }
 

@@ -8,6 +8,7 @@ use super::types::{casts_alike, field_type_name, is_read_as_named};
 use super::{castable_text, identifier, literal};
 use crate::functions::{COMPLETE_BLOB, Carrier, KEEPS_ROW};
 use crate::scan::Scan;
+use crate::settings::Settings;
 
 /// Columns that `read_parquet` makes up at no cost. The file's own are renamed by position, so none hides them.
 const POSITION: &str = "t.file_index, t.file_row_number";
@@ -15,7 +16,7 @@ const SPARE_COLUMN: &str = "t.filename";
 
 /// Blobs get a `SELECT` of their own. DuckDB lifts a projection over a join or a filter only whole, and only if
 /// nothing in it can fail or is used there.
-pub fn select_table(scan: &Scan) -> Result<String> {
+pub fn select_table(scan: &Scan, settings: &Settings) -> Result<String> {
     let (table, handle) = (&scan.table, scan.handle);
     if scan.survey.slices.is_empty() {
         return select_nothing(table.schema());
@@ -43,13 +44,13 @@ pub fn select_table(scan: &Scan) -> Result<String> {
         inner.push(format!("{value} AS v{column}"));
         outer.push(format!("t.v{column} AS {name}"));
     }
-    Ok(format!("SELECT {} FROM (SELECT {} FROM {}) AS t", outer.join(", "), inner.join(", "), source(scan)))
+    Ok(format!("SELECT {} FROM (SELECT {} FROM {}) AS t", outer.join(", "), inner.join(", "), source(scan, settings)))
 }
 
 /// The table's rows of the index, as `t`.
-fn source(scan: &Scan) -> String {
+fn source(scan: &Scan, settings: &Settings) -> String {
     let files: Vec<String> =
-        scan.survey.slices.iter().map(|slice| literal(&unglobbed(&slice.file.to_string()))).collect();
+        scan.survey.slices.iter().map(|slice| literal(&unglobbed(&settings.spelled(&slice.file)))).collect();
     let aliases: Vec<String> = (0..scan.stored.width).map(|position| format!("c{position}")).collect();
     let index = format!(
         "read_parquet([{}], hive_partitioning = false, binary_as_string = false) AS t({})",

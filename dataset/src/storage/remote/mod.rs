@@ -90,6 +90,11 @@ impl Remote {
         matches!(&settings.service, Service::Web { base, .. } if base.query().is_some())
     }
 
+    /// Differs whenever the server or the credentials do.
+    pub fn client_key(&self) -> Option<u128> {
+        if let Way::Settings(_, key) = &self.way { Some(*key) } else { None }
+    }
+
     pub fn cache_size(&self) -> u64 {
         self.cache.as_ref().map_or(0, DiskCache::limit)
     }

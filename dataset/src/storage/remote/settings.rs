@@ -105,6 +105,13 @@ fn connection(text: Option<String>) -> Vec<(String, String)> {
 
 impl Settings {
     pub fn resolve(service: Service, options: &StorageOptions) -> Result<Self> {
+        // Google takes HMAC keys only in S3's protocol.
+        let service = match service {
+            Service::Gcs { bucket } if is_on(options.get("gcs_as_s3")) && options.get("endpoint").is_some() => {
+                Service::S3 { bucket }
+            }
+            other => other,
+        };
         let given: Vec<(String, String)> = options.pairs.clone().into_iter().collect();
         let bearer = options.get("bearer_token");
         let (pairs, identity) = match &service {

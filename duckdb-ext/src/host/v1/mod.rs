@@ -117,7 +117,7 @@ unsafe extern "C" fn replace(info: duckdb_replacement_scan_info, name: *const c_
     // SAFETY: the name is a C string, the extra is the box from the entry point, and DuckDB copies the value.
     unsafe {
         let (path, reported) = (CStr::from_ptr(name).to_string_lossy(), &*reported.cast::<Reported>());
-        match Error::catching(|| Ok(names_dataset(&path, &reported.settings()))) {
+        match Error::catching(|| names_dataset(&path, &reported.settings())) {
             Ok(false) => {}
             Ok(true) => {
                 let query = macros::table_query("read_ferroload", &[literal(&path)], &[], &reported::expression());

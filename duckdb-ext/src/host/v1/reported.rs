@@ -29,7 +29,9 @@ impl Reported {
             media: None,
             body: Box::new(move |_, arguments| {
                 let values = std::array::from_fn(|at| texts_at(&arguments[at], 0).unwrap_or_default());
-                known.lock().unwrap_or_else(PoisonError::into_inner).update(Settings::new(&values));
+                let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
+                let newer = Settings::new(&values, &known.stores);
+                known.update(newer);
                 Ok(Output::Values(Arc::new(BooleanArray::from(vec![true; arguments[0].len()]))))
             }),
         }

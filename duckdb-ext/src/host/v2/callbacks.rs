@@ -11,6 +11,7 @@ use crate::functions::{Function, expand, names_dataset};
 use crate::settings::{self, Settings};
 use crate::signals::{self, Watch};
 use crate::state::State;
+use crate::stores::Stores;
 
 /// A setting's value, or the items of one that is a list.
 pub(super) fn setting(context: duckdb_v2_context_handle, name: &str, is_list: bool) -> Result<Vec<String>> {
@@ -25,7 +26,7 @@ pub(super) fn setting(context: duckdb_v2_context_handle, name: &str, is_list: bo
     (0..duck!(duckdb_v2_value_get_child_count(value.0) => _)?).map(item).collect()
 }
 
-pub(super) fn settings_of(context: duckdb_v2_context_handle) -> Result<Settings> {
+pub(super) fn settings_of(context: duckdb_v2_context_handle, stores: &Stores) -> Result<Settings> {
     let mut values: [Vec<String>; settings::NAMES.len()] = Default::default();
     for (value, (name, is_list)) in values.iter_mut().zip(settings::NAMES) {
         *value = setting(context, name, is_list)?;
@@ -35,7 +36,7 @@ pub(super) fn settings_of(context: duckdb_v2_context_handle) -> Result<Settings>
     let paths = directories.iter().map(|directory| format!("{directory}any")).chain(files.iter().cloned());
     let allowed = paths.filter(|path| path.starts_with('/')).min().unwrap_or_else(|| "/".to_owned());
     let file_system = duck!(duckdb_v2_context_get_file_system(context) => _)?;
-    let mut settings = Settings::new(&values);
+    let mut settings = Settings::new(&values, stores);
     if duck!(duckdb_v2_file_system_path_exists(file_system, &text(&allowed)) => _).is_err() {
         settings.sandbox.close();
     }
@@ -65,7 +66,9 @@ pub(super) unsafe extern "C" fn begin(
     error: *mut duckdb_v2_error_info_handle,
 ) {
     report(error, || {
-        let mut state = State::new(settings_of(context)?);
+        let registered = duck!(duckdb_v2_scalar_function_init_get_user_data(info) => _)?.cast::<(Function, Stores)>();
+        // SAFETY: registration gave DuckDB this.
+        let mut state = State::new(settings_of(context, unsafe { &(*registered).1 })?);
         let stops = duck!(duckdb_v2_scalar_function_init_get_bind_data(info) => _)?.cast::<bool>();
         // SAFETY: it is null, or what `note_thread` gave DuckDB.
         state.watch = (unsafe { stops.as_ref() } == Some(&true)).then(Watch::start);
@@ -79,10 +82,10 @@ pub(super) unsafe extern "C" fn execute(
     error: *mut duckdb_v2_error_info_handle,
 ) {
     report(error, || {
-        let function = duck!(duckdb_v2_scalar_function_exec_get_user_data(info) => _)?.cast::<Function>();
+        let function = duck!(duckdb_v2_scalar_function_exec_get_user_data(info) => _)?.cast::<(Function, Stores)>();
         let state = duck!(duckdb_v2_scalar_function_exec_get_init_data(info) => _)?.cast::<State>();
         // SAFETY: registration gave DuckDB the first, and `begin` the second, which is this thread's alone.
-        let (function, state) = unsafe { (&*function, state.as_mut().expect("DuckDB has called `begin`")) };
+        let (function, state) = unsafe { (&(*function).0, state.as_mut().expect("DuckDB has called `begin`")) };
         let argument = |at: usize| duck!(duckdb_v2_scalar_function_exec_get_arg(info, at as u64) => _).map(Lent);
         let result = Lent(duck!(duckdb_v2_scalar_function_exec_get_result(info) => _)?);
         let rows = duck!(duckdb_v2_scalar_function_exec_get_row_count(info) => _)?;
@@ -113,9 +116,11 @@ pub(super) unsafe extern "C" fn replace(
             return Ok(());
         }
         let part = duck!(duckdb_v2_qname_get_part(name.0, 0) => _)?;
-        // SAFETY: `name` is still live.
-        let (path, settings) = (unsafe { owned_text(part) }, settings_of(context)?);
-        if !names_dataset(&path, &settings) {
+        let stores = duck!(duckdb_v2_replacement_scan_get_user_data(info) => _)?.cast::<Stores>();
+        // SAFETY: `name` is still live, and registration gave DuckDB the stores.
+        let (path, stores) = unsafe { (owned_text(part), &*stores) };
+        let settings = settings_of(context, stores)?;
+        if !names_dataset(&path, &settings)? {
             return Ok(());
         }
         let (query, alias) = expand(&Request::of_path(&path), None, &settings)?;

@@ -13,17 +13,24 @@ use super::callbacks::settings_of;
 use super::types::field_of;
 use crate::copy::{FORMAT, Sink, Statement};
 use crate::host::vector;
+use crate::stores::Stores;
 
 struct Bound {
     statement: Statement,
+    stores: Stores,
     types: Vec<Owned<duckdb_v2_logical_type_handle>>,
 }
 
 type Rows = Owned<duckdb_v2_column_data_collection_handle>;
 
-pub(super) fn register(extension: duckdb_v2_extension_handle, factory: duckdb_v2_factory_handle) -> Result<()> {
+pub(super) fn register(
+    extension: duckdb_v2_extension_handle,
+    factory: duckdb_v2_factory_handle,
+    stores: &Stores,
+) -> Result<()> {
     let built = Owned(duck!(duckdb_v2_copy_function_create(factory) => _)?, duckdb_v2_copy_function_destroy);
     duck!(duckdb_v2_copy_function_set_name(built.0, &text(FORMAT)))?;
+    duck!(duckdb_v2_copy_function_set_user_data(built.0, &mut opaque(stores.clone())))?;
     duck!(duckdb_v2_copy_to_set_bind_callback(built.0, Some(bind)))?;
     duck!(duckdb_v2_copy_to_set_init_callback(built.0, Some(start)))?;
     duck!(duckdb_v2_copy_to_set_batch_callback(built.0, Some(keep_rows)))?;
@@ -56,8 +63,12 @@ unsafe extern "C" fn bind(
             options.push((name, printed(value.0)?));
         }
         let path = expanded(context, duck!(duckdb_v2_copy_to_bind_get_file_path(info) => _)?)?;
-        let statement = Statement::bind(path, fields, &options, &settings_of(context)?)?;
-        duck!(duckdb_v2_copy_to_bind_set_bind_data(info, &mut opaque(Bound { statement, types })))
+        let stores = duck!(duckdb_v2_copy_to_bind_get_user_data(info) => _)?.cast::<Stores>();
+        // SAFETY: `register` gave DuckDB this.
+        let stores = unsafe { &*stores }.clone();
+        let settings = settings_of(context, &stores)?;
+        let statement = settings.opening(&path, |_| Statement::bind(path.clone(), fields, &options, &settings))?;
+        duck!(duckdb_v2_copy_to_bind_set_bind_data(info, &mut opaque(Bound { statement, stores, types })))
     });
 }
 
@@ -82,7 +93,7 @@ unsafe extern "C" fn start(
         let file = duck!(duckdb_v2_copy_to_init_get_file_path(info) => _)?;
         // SAFETY: `bind` gave DuckDB the first, and it lends the second.
         let (bound, file) = unsafe { (&*bound, owned_text(file)) };
-        let sink = bound.statement.start(&file, &settings_of(context)?)?;
+        let sink = bound.statement.start(&file, &settings_of(context, &bound.stores)?)?;
         duck!(duckdb_v2_copy_to_init_set_init_data(info, &mut opaque(Mutex::new(sink))))
     });
 }

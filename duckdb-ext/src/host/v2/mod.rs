@@ -22,6 +22,7 @@ use self::api::{Owned, duck, opaque, report, text};
 use crate::functions::{self, Function};
 use crate::macros::{self, LATE_ROWS, LATE_ROWS_DEFAULT, LATE_ROWS_SETTING, Macro};
 use crate::sql::type_name;
+use crate::stores::Stores;
 
 /// # Safety
 /// Only DuckDB may call it.
@@ -33,11 +34,11 @@ pub unsafe extern "C" fn ferrosql_init_c_api_v2(input: &duckdb_v2_extension_inpu
     }
     report(input.err, || {
         let factory = duck!(duckdb_v2_context_get_factory(input.context) => _)?;
-        let registrar = Registrar { extension: input.extension, factory };
+        let registrar = Registrar { extension: input.extension, factory, stores: Stores::default() };
         functions::all().into_iter().try_for_each(|function| registrar.function(function))?;
         macros::all("NULL")?.iter().try_for_each(|definition| registrar.macro_function(definition))?;
         registrar.replacement_scan()?;
-        copy::register(input.extension, factory)?;
+        copy::register(input.extension, factory, &registrar.stores)?;
         // A locked configuration costs speed, and nothing else.
         let _ = fetch_late_for_more_rows(input.context);
         Ok(())
@@ -56,6 +57,7 @@ fn fetch_late_for_more_rows(context: duckdb_v2_context_handle) -> Result<()> {
 struct Registrar {
     extension: duckdb_v2_extension_handle,
     factory: duckdb_v2_factory_handle,
+    stores: Stores,
 }
 
 impl Registrar {
@@ -93,18 +95,20 @@ impl Registrar {
         set(DUCKDB_V2_FUNCTION_PROPERTY_NULL_HANDLING, DUCKDB_V2_FUNCTION_PROPERTY_NULL_HANDLING_SPECIAL)?;
         if let Some(media) = function.media {
             set(DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY, DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY_FALLIBLE)?;
-            duck!(duckdb_v2_scalar_function_set_bind_callback(built.0, Some(callbacks::note_thread)))?;
             let docs = duck!(duckdb_v2_scalar_function_get_docs(built.0) => _)?;
             duck!(duckdb_v2_function_docs_set_description(docs, &text(media.description)))?;
         } else {
             set(DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY, DUCKDB_V2_FUNCTION_PROPERTY_FALLIBILITY_INFALLIBLE)?;
+        }
+        if function.media.is_some() || function.name == functions::READ {
+            duck!(duckdb_v2_scalar_function_set_bind_callback(built.0, Some(callbacks::note_thread)))?;
         }
         if function.name == functions::COMPLETE_BLOB {
             duck!(duckdb_v2_scalar_function_set_stats_callback(built.0, Some(callbacks::never_null)))?;
         }
         duck!(duckdb_v2_scalar_function_set_init_callback(built.0, Some(callbacks::begin)))?;
         duck!(duckdb_v2_scalar_function_set_exec_callback(built.0, Some(callbacks::execute)))?;
-        duck!(duckdb_v2_scalar_function_set_user_data(built.0, &mut opaque(function)))?;
+        duck!(duckdb_v2_scalar_function_set_user_data(built.0, &mut opaque((function, self.stores.clone()))))?;
         duck!(duckdb_v2_extension_register_scalar_function(self.extension, built.0))
     }
 
@@ -135,6 +139,7 @@ impl Registrar {
         let scan =
             Owned(duck!(duckdb_v2_replacement_scan_create(self.factory) => _)?, duckdb_v2_replacement_scan_destroy);
         duck!(duckdb_v2_replacement_scan_set_callback(scan.0, Some(callbacks::replace)))?;
+        duck!(duckdb_v2_replacement_scan_set_user_data(scan.0, &mut opaque(self.stores.clone())))?;
         duck!(duckdb_v2_extension_register_replacement_scan(self.extension, scan.0))
     }
 }
