@@ -80,7 +80,7 @@ def _run(
     if not stores.location(*copy).exists() and (built := isolate.call(stores.build, *copy)).error:
         return built, None
     with SlowStore(CACHE, _DELAY_SECONDS, link) as server:
-        job = remote_loaders.Job(stores.location(*copy), task, corpus.rows, _BATCH_SIZE, server.url)
+        job = remote_loaders.Job(stores.location(*copy), task, corpus.rows, _BATCH_SIZE, endpoint=server.url)
         before = time.process_time()
         result = isolate.call(remote_loaders.measure, name, job)
         cpu_seconds = time.process_time() - before

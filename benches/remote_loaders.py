@@ -18,7 +18,7 @@ from .results import Result
 _WINDOW = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job(loaders.Job):
     endpoint: str
 
