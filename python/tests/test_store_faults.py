@@ -1,8 +1,12 @@
 """A store that fails now and then changes no result, and one that keeps failing gives a clear error."""
 
+import signal
+import threading
+
 import pytest
 
 import ferrosql as fs
+from support.processes import PATIENCE_SECONDS, expect_line, finish, start
 from support.proxy import PASSING_FAULTS
 from support.remote import KB, MB, assert_stored, epoch, images, impatient, loader, noise, publish
 from support.servers import free_ports
@@ -102,9 +106,9 @@ def test_an_endpoint_that_never_answered_is_not_retried_for_long(store):
 @on(*CLOUDS)
 def test_writes_get_through_a_failing_store(store):
     session, rules = impatient(stall_seconds=15), fail_sometimes(store, 0.15, (429, 500, 503, "reset", "lost reply"))
-    for start in range(4):
-        mode = "append" if start else "create"
-        assert fs.write(table(samples(start, start + 1)), store.url(), mode=mode, session=session) == start + 1
+    for first in range(4):
+        mode = "append" if first else "create"
+        assert fs.write(table(samples(first, first + 1)), store.url(), mode=mode, session=session) == first + 1
     assert sum(rule.hits for rule in rules) > 0
     store.proxy.reset()
     assert_stored(samples(0, 4), store)
@@ -182,3 +186,28 @@ def test_a_sync_gets_through_a_failing_store(store):
     fs.sync("data", store.url(), session=session)
     fs.sync(store.url(), "copy", session=session)
     assert (read("copy"), fs.verify("copy")) == (expected, [])
+
+
+@on("s3")
+@pytest.mark.parametrize("megabytes", [1, 70])
+def test_ctrl_c_stops_a_stalled_upload(store, megabytes):
+    has_stalled = threading.Event()
+    store.proxy.inject("stall", "PUT", TARS, then=has_stalled.set)
+    script = """
+        import signal
+        import pyarrow as pa
+
+        # A test run started in the background inherits an ignored SIGINT.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        patient = fs.Session(storage_options={"stall_seconds": 3600})
+        try:
+            fs.write(pa.table({"image": [bytes(10**6)] * int(sys.argv[2])}), sys.argv[1], session=patient)
+        except KeyboardInterrupt:
+            print("stopped")
+    """
+    with start(script, store.url(), str(megabytes)) as process:
+        assert has_stalled.wait(PATIENCE_SECONDS)
+        process.send_signal(signal.SIGINT)
+        expect_line(process, "stopped")
+        finish(process)
+    assert store.files() == {}

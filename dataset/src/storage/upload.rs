@@ -2,14 +2,19 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, JoinHandle};
 
+use futures::future::OptionFuture;
 use sha2::{Digest, Sha256};
+use tokio::sync::{mpsc, oneshot};
 
 use super::Location;
 use super::remote::Parts;
 use crate::manifest::FileDigest;
+use crate::runtime::{until, wait_interruptibly};
 use crate::{Error, ErrorKind, Result};
 
 const CHUNK_BYTES: usize = 4 << 20;
@@ -41,14 +46,18 @@ pub(crate) struct Upload {
     pending: Chunk,
     size: u64,
     /// A chunk that is not full is the last. Without one, the file is abandoned.
-    full: SyncSender<Chunk>,
+    full: mpsc::Sender<Chunk>,
     emptied: Receiver<Chunk>,
     /// Last, so that the thread has been hung up on when it is waited for.
     thread: Finishing,
 }
 
 /// An upload that has all its bytes.
-pub(crate) struct Finishing(Option<JoinHandle<Result<FileDigest>>>);
+pub(crate) struct Finishing {
+    outcome: Option<oneshot::Receiver<Result<FileDigest>>>,
+    is_abandoned: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
+}
 
 impl Upload {
     /// On a disk, the bytes after the first `cached_bytes` bypass the page cache, which costs more than hashing them.
@@ -56,11 +65,16 @@ impl Upload {
     /// With `expected`, other content is an error, and never appears in a store.
     pub fn start(location: &Location, cached_bytes: u64, expected: Option<FileDigest>) -> Result<Self> {
         let sink = Sink::open(location).map_err(|error| error.at(location))?;
-        let ((full, to_write), (written, emptied)) = (sync_channel(CHUNKS_WAITING), channel());
-        let location = location.clone();
-        let work = move || sink.drain(&to_write, &written, cached_bytes, expected).map_err(|error| error.at(location));
-        let thread = thread::Builder::new().name("ferrosql-upload".to_owned()).spawn(work)?;
-        Ok(Self { pending: Chunk::new(), size: 0, full, emptied, thread: Finishing(Some(thread)) })
+        let ((full, to_write), (written, emptied)) = (mpsc::channel(CHUNKS_WAITING), channel());
+        let ((report, outcome), is_abandoned) = (oneshot::channel(), Arc::new(AtomicBool::new(false)));
+        let (location, stop) = (location.clone(), Arc::clone(&is_abandoned));
+        let work = move || {
+            let outcome = until(move || stop.load(Relaxed), || sink.drain(to_write, &written, cached_bytes, expected));
+            drop(report.send(outcome.map_err(|error| error.at(location))));
+        };
+        let thread = Some(thread::Builder::new().name("ferrosql-upload".to_owned()).spawn(work)?);
+        let thread = Finishing { outcome: Some(outcome), is_abandoned, thread };
+        Ok(Self { pending: Chunk::new(), size: 0, full, emptied, thread })
     }
 
     pub fn size(&self) -> u64 {
@@ -81,7 +95,8 @@ impl Upload {
 
     fn send_pending(&mut self) -> Result<()> {
         // The thread hangs up early only when it has failed.
-        self.full.send(std::mem::take(&mut self.pending)).or_else(|_| self.thread.wait().map(drop))
+        let sent = self.full.send(std::mem::take(&mut self.pending));
+        wait_interruptibly(async { Ok(sent.await) })?.or_else(|_| self.thread.wait().map(drop))
     }
 
     pub fn finish(mut self) -> Result<Finishing> {
@@ -103,15 +118,17 @@ impl Write for Upload {
 impl Finishing {
     /// Returns once the file's content would survive a power cut.
     pub fn wait(&mut self) -> Result<FileDigest> {
-        let outcome = self.0.take().and_then(|thread| thread.join().ok());
+        let outcome = self.outcome.take();
+        let outcome = wait_interruptibly(async { Ok(OptionFuture::from(outcome).await.and_then(Result::ok)) })?;
         outcome.unwrap_or_else(|| Err(Error::new(ErrorKind::Storage, "a file could not be written")))
     }
 }
 
 impl Drop for Finishing {
     fn drop(&mut self) {
-        // The write has already failed, and its own error is the one to report.
-        let _ = self.wait();
+        self.is_abandoned.store(true, Relaxed);
+        // So that no file appears after the write has cleaned up.
+        drop(self.thread.take().map(JoinHandle::join));
     }
 }
 
@@ -131,14 +148,15 @@ impl Sink {
 
     fn drain(
         mut self,
-        chunks: &Receiver<Chunk>,
+        mut chunks: mpsc::Receiver<Chunk>,
         emptied: &Sender<Chunk>,
         cached_bytes: u64,
         expected: Option<FileDigest>,
     ) -> Result<FileDigest> {
         let (mut hasher, mut size) = (Sha256::new(), 0);
         let mut write_all = || loop {
-            let mut chunk = chunks.recv().map_err(|_| Error::new(ErrorKind::Interrupted, "it was abandoned"))?;
+            let mut chunk =
+                chunks.blocking_recv().ok_or_else(|| Error::new(ErrorKind::Interrupted, "it was abandoned"))?;
             let is_last = chunk.bytes().len() < CHUNK_BYTES;
             hasher.update(chunk.bytes());
             self.write(chunk.bytes(), size >= cached_bytes && !is_last)?;

@@ -1,15 +1,17 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use object_store::{MultipartUpload, ObjectStoreExt, PutMode};
 use tokio::task::JoinSet;
 
 use super::{Client, Remote};
-use crate::runtime::{self, wait};
+use crate::runtime::{self, wait, wait_interruptibly};
 use crate::{Error, ErrorKind, Location, Result};
 
 /// Some stores want all parts but the last to be of one size, so this is a multiple of what `write` is given.
 const PART_BYTES: usize = 8 << 20;
 const PARTS_IN_FLIGHT: usize = 4;
+const ABORT_TIME: Duration = Duration::from_secs(5);
 
 /// A file on its way into a store, where it appears only once it is whole. A small one takes a single request.
 pub(crate) struct Parts {
@@ -39,8 +41,8 @@ impl Parts {
         let (client, upload) = match &mut self.upload {
             Some(started) => started,
             none => {
-                let client = wait(self.remote.client())?;
-                let upload = wait(client.store.put_multipart(self.location.key()));
+                let client = wait_interruptibly(self.remote.client())?;
+                let upload = wait_interruptibly(async { Ok(client.store.put_multipart(self.location.key()).await) })?;
                 none.insert((Arc::clone(&client), upload.map_err(|error| self.remote.explain(&client, error))?))
             }
         };
@@ -49,7 +51,7 @@ impl Parts {
         self.in_flight
             .spawn_on(async move { part.await.map_err(|error| remote.explain(&client, error)) }, runtime::handle());
         while self.in_flight.len() > leaving_in_flight {
-            wait(self.in_flight.join_next())
+            wait_interruptibly(async { Ok(self.in_flight.join_next().await) })?
                 .expect("one is in flight")
                 .map_err(|error| Error::new(ErrorKind::Internal, error))??;
         }
@@ -62,7 +64,9 @@ impl Parts {
         }
         self.send_pending(0)?;
         let (client, upload) = self.upload.as_mut().expect("it has been started");
-        match wait(upload.complete()).map_err(|error| self.remote.explain(client, error)) {
+        match wait_interruptibly(async { Ok(upload.complete().await) })?
+            .map_err(|error| self.remote.explain(client, error))
+        {
             // The request was repeated after it had taken effect.
             Err(error) if error.kind() == ErrorKind::NotFound && self.location.size()? == Some(size) => {}
             outcome => drop(outcome?),
@@ -76,6 +80,9 @@ impl Drop for Parts {
     fn drop(&mut self) {
         wait(self.in_flight.shutdown());
         // The write has already failed, and its own error is the one to report.
-        let _ = self.upload.as_mut().map(|(_, upload)| wait(upload.abort()));
+        let _ = self
+            .upload
+            .as_mut()
+            .map(|(_, upload)| wait(async { tokio::time::timeout(ABORT_TIME, upload.abort()).await }));
     }
 }
