@@ -9,7 +9,7 @@ import ferrosql as fs
 from support.processes import PATIENCE_SECONDS, expect_line, finish, start
 from support.proxy import PASSING_FAULTS
 from support.remote import KB, MB, assert_stored, epoch, images, impatient, loader, noise, publish
-from support.servers import free_ports
+from support.servers import PRIVATE, free_ports
 from support.stores import CLOUDS, on
 from support.writing import begin_with_notes, history, raises, read, samples, table
 
@@ -68,6 +68,14 @@ def test_a_refusal_is_not_retried(store, status, error):
     with raises(error, store.url(*store.shards())):
         images(url)
     assert rule.hits <= 2
+
+
+@on("s3", "azure")
+def test_a_missing_bucket_is_named_as_the_cause(store):
+    url = store.url().replace(PRIVATE, "no-such-place")
+    for call in (images, lambda url: fs.write(noise(1, KB), url)):
+        with pytest.raises(fs.StorageError, match=r"404 Not Found, (NoSuchBucket|ContainerNotFound)$"):
+            call(url)
 
 
 @pytest.mark.parametrize("fault", [403, 500])

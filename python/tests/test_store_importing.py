@@ -235,9 +235,11 @@ def test_no_secret_of_a_url_is_shown(store, capsys):
 
 
 def test_a_store_takes_no_query_string(store):
-    with pytest.raises(fs.ArgumentError, match="storage_options") as caught:
-        fs.read_webdataset(store.url(f"a.tar?X-Amz-Signature={SIGNATURE}"))
-    assert SIGNATURE not in everything_shown(caught.value)
+    url = store.url(f"a.tar?X-Amz-Signature={SIGNATURE}")
+    for call in (fs.read_webdataset, fs.verify, lambda url: fs.write("SELECT 1 AS one", url)):
+        with pytest.raises(fs.ArgumentError, match="storage_options") as caught:
+            call(url)
+        assert SIGNATURE not in everything_shown(caught.value)
 
 
 def test_the_command_recognises_a_remote_source(store, capsys):

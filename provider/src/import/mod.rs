@@ -37,7 +37,7 @@ pub struct Imported {
 
 impl Session {
     pub fn read_folder(&self, path: &str, options: FolderOptions) -> Result<Imported> {
-        self.import("folder", folder::list(urls::locate(path, self.access())?, options, self.interrupt)?)
+        self.import("folder", folder::list(self.access().locate(path)?, options, self.interrupt)?)
     }
 
     /// `paths` are files, folders, globs or brace ranges. The fields with the extensions in `raw` stay blobs.

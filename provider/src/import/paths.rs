@@ -62,7 +62,7 @@ pub(super) fn expand(patterns: &[String], wanted: Wanted, access: &Access, stop:
     let (mut texts, mut threads) = (Vec::new(), 1);
     for pattern in patterns {
         stop.check()?;
-        let (location, (path, query)) = (urls::locate(pattern, access)?, urls::before_and_query(pattern));
+        let (location, (path, query)) = (access.locate(pattern)?, urls::before_and_query(pattern));
         threads = if location.is_remote() { location.parallelism() } else { threads };
         // A name may hold braces of its own.
         if !path.contains('{') || exists(&location, wanted) {
@@ -74,7 +74,7 @@ pub(super) fn expand(patterns: &[String], wanted: Wanted, access: &Access, stop:
     }
     let files = parallel::map(0..texts.len(), threads, |at, (): &mut ()| {
         stop.check()?;
-        let (text, location) = (&texts[at], urls::locate(&texts[at], access)?);
+        let (text, location) = (&texts[at], access.locate(&texts[at])?);
         let found = match location.local_path() {
             Some(path) => on_disk(text, &path, wanted, stop)?,
             None => urls::files_of(text, location.clone(), wanted, stop)?,

@@ -8,10 +8,10 @@ use ferrosql_dataset::{Access, Dataset, Error, OpenFile, Result};
 use super::folder::is_metadata_file;
 use super::huggingface::PARQUET_FILES;
 use super::kind::{Kind, stem_and_extension};
+use super::paths;
 use super::tree::{Tree, is_folder};
 use super::webdataset::TARS;
 use super::work::Stop;
-use super::{paths, urls};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
@@ -34,7 +34,7 @@ impl SourceKind {
 
 pub(super) fn kind_of(patterns: &[String], access: &Access, stop: &Stop) -> Result<SourceKind> {
     let first = patterns.first().ok_or_else(|| Error::argument("the list of paths is empty"))?;
-    let location = urls::locate(first, access)?;
+    let location = access.locate(first)?;
     // One who may read a remote file need not be allowed to look for anything else.
     let names_files = location.is_remote() && [TARS, PARQUET_FILES].iter().any(|kind| kind.matches(location.name()));
     if !names_files && Dataset::is_at(&location) {

@@ -1,7 +1,7 @@
 //! The files that a URL names: itself, those below a prefix, or those that match a glob. Messages show a `Location`
 //! and never the URL as it was written, which may hold a password or a signature.
 
-use ferrosql_dataset::{Access, Error, ErrorKind, Location, Result};
+use ferrosql_dataset::{Error, ErrorKind, Location, Result};
 use glob::{MatchOptions, Pattern};
 
 use super::paths::{Found, Wanted, is_glob};
@@ -15,18 +15,6 @@ const AS_A_SHELL: MatchOptions =
 pub(super) fn before_and_query(text: &str) -> (&str, &str) {
     let is_web = text.split_once("://").is_some_and(|(scheme, _)| ["http", "https"].contains(&&*scheme.to_lowercase()));
     text.split_at(text.find('?').filter(|_| is_web).unwrap_or(text.len()))
-}
-
-/// A store would take a query string for part of a name, and messages would show it.
-pub(super) fn locate(text: &str, access: &Access) -> Result<Location> {
-    let location = access.locate(text)?;
-    let is_query = |rest: &str| rest.split_once('=').is_some_and(|(key, _)| !key.contains('/'));
-    if location.is_remote() && before_and_query(text).0.split('?').skip(1).any(is_query) {
-        return Err(Error::argument(
-            "only an http or https URL takes a query string; credentials go in storage_options",
-        ));
-    }
-    Ok(location)
 }
 
 pub(super) fn files_of(text: &str, location: Location, wanted: Wanted, stop: &Stop) -> Result<Vec<Found>> {

@@ -73,8 +73,10 @@ impl Address {
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
         };
-        if matches!(service, Service::Azure { .. }) && path.contains("sig=") && path.contains('?') {
-            return Err(Error::argument("an Azure URL takes no signature; give it as sas_token in storage_options"));
+        // It would be taken for part of a name, and messages would show it. A question mark alone may be a glob's.
+        if path.split('?').skip(1).any(|rest| rest.split_once('=').is_some_and(|(key, _)| !key.contains('/'))) {
+            let advice = "credentials go in storage_options, and Azure's signature as sas_token";
+            return Err(Error::argument(format_args!("only an http or https URL takes a query string; {advice}")));
         }
         Ok(Self { service, origin: format!("{scheme}://{host}"), path: path.to_owned() })
     }

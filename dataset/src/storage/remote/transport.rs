@@ -118,6 +118,10 @@ impl Transport {
             206 if promised.is_some_and(|length| length != bytes.len()) => {
                 Err(Failure::Passing("the reply was cut short".to_owned(), None))
             }
+            // Not to be taken for a missing file, which many callers expect.
+            404 if [", NoSuchBucket", ", ContainerNotFound"].contains(&&*error_code(&bytes)) => {
+                Err(Failure::Lasting(Error::new(ErrorKind::Storage, answer())))
+            }
             // object_store gives these their meaning.
             200..300 | 304 | 404 | 409 | 412 => {
                 if !is_head {
