@@ -115,6 +115,7 @@ fn a_failure_at_any_request_leaves_the_old_version_or_the_new() {
             assert!(found == "ab" || (found == "a" && outcome.is_err()), "{found} at step {step}: {outcome:?}");
             assert_eq!((append(&root, "b").unwrap(), sound_blobs(&root).as_str()), (2, "ab"), "at step {step}");
         }
-        assert!(failures > 8, "only {failures} steps failed");
+        // At the least it reads the manifest, and stores and then checks a shard and a part.
+        assert!(failures >= 5, "only {failures} steps failed");
     }
 }
