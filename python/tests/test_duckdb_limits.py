@@ -69,7 +69,7 @@ def test_the_inner_functions_are_no_way_round(datasets):
     assert fetch(connect(), read) == [(blob(0),)]
     connection = sandboxed()
     if fetch(connection, "FROM duckdb_functions() WHERE function_name = 'ferrosql_report_settings'"):
-        fetch(connection, "SELECT ferrosql_report_settings(['true'], [], [], ['1 GiB'], ['1'])")
+        fetch(connection, "SELECT ferrosql_report_settings(['true'], [], [], ['1 GiB'], ['1'], [''])")
     with pytest.raises(duckdb.Error, match=FORBIDDEN):
         expansion(connection, "sets/open")
     assert_forbidden(connection, read)
