@@ -107,6 +107,14 @@ def test_every_binary_type_becomes_a_modality(kind):
     assert fs.sql("SELECT image FROM 'data'").schema.types == [pa.large_binary()]
 
 
+@pytest.mark.parametrize("length", [2.5, "0:03", dt.timedelta(seconds=3), Decimal("1.5")])
+def test_a_duration_is_not_lost_to_the_size_of_its_blob(length):
+    with pytest.raises(fs.ArgumentError, match="'audio_len' is for the bytes of 'audio'; rename it"):
+        fs.write(pa.table({"audio": [b"abc"], "audio_len": [length]}), "data")
+    fs.write(pd.DataFrame({"audio": [b"abc", None], "audio_len": [3, None]}), "data")
+    assert column("SELECT audio_len FROM 'data'") == [3, None]
+
+
 def test_columns_keep_their_order_and_ids_and_lengths_are_made_afresh():
     source = {"z": [1], "image_len": [99], "image": [b"abc"], "basename": ["b"], "sample_id": [7], "A": ["x"]}
     fs.write(pa.table(source), "data")

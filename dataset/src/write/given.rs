@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, Float64Type, Schema};
 
 use super::catalog::{Catalog, Column, Home};
 use super::fit::{completed, fit};
@@ -47,6 +47,26 @@ pub(super) fn check_names(schema: &Schema) -> Result<()> {
     if schema.field_with_name("sample_id").is_ok_and(|ids| !ids.data_type().is_numeric() && !ids.data_type().is_null())
     {
         return Err(Error::argument("column 'sample_id' is for row numbers; rename it, as to basename"));
+    }
+    Ok(())
+}
+
+/// A blob's `_len` is made afresh, which must not cost the user a column that is something else, such as a duration.
+pub(super) fn check_lengths(rows: &RecordBatch) -> Result<()> {
+    let schema = rows.schema_ref();
+    let is_a_blob = |name: &str| schema.field_with_name(name).is_ok_and(|field| is_blob(field.data_type()));
+    for (field, values) in schema.fields().iter().zip(rows.columns()) {
+        let (name, kind) = (field.name(), field.data_type());
+        let Some(blob) = name.strip_suffix("_len").filter(|stem| is_a_blob(stem)) else { continue };
+        if kind.is_integer() || is_blob(kind) || values.logical_null_count() == values.len() {
+            continue;
+        }
+        // pandas turns sizes into floats where one is missing.
+        let numbers = kind.is_numeric().then(|| cast(values, &DataType::Float64)).transpose()?;
+        let is_size = |number: f64| number.is_nan() || number.fract() == 0.0;
+        if !numbers.is_some_and(|numbers| numbers.as_primitive::<Float64Type>().iter().flatten().all(is_size)) {
+            return Err(Error::argument(format_args!("column '{name}' is for the bytes of '{blob}'; rename it")));
+        }
     }
     Ok(())
 }

@@ -114,6 +114,7 @@ impl Writer {
         for start in (0..batch.num_rows()).step_by(Table::STRIPE_ROWS as usize) {
             let rows =
                 self.with_cells(&batch.slice(start, (batch.num_rows() - start).min(Table::STRIPE_ROWS as usize)))?;
+            given::check_lengths(&rows)?;
             if self.links || self.references.is_empty() {
                 self.job.write(&self.transaction, &rows)?;
             } else {
