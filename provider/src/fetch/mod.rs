@@ -8,12 +8,13 @@ mod hoist;
 mod lift;
 mod routes;
 mod rule;
+mod widen;
 
 pub(crate) use exec::{BlobFetchExec, Fetcher, threads_per_partition};
 pub(crate) use expressions::{add_inspected_in_passing, all_columns};
 pub use functions::read_function;
-pub(crate) use hoist::with_wider_input;
 pub use rule::LateFetch;
+pub(crate) use widen::{Widening, over_wider_input};
 
 type Plan = std::sync::Arc<dyn datafusion::physical_plan::ExecutionPlan>;
 type Expr = std::sync::Arc<dyn datafusion::physical_expr::PhysicalExpr>;

@@ -14,10 +14,9 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
+use datafusion::physical_plan::projection::ProjectionExec;
 
-use crate::fetch::{add_inspected_in_passing, all_columns, with_wider_input};
+use crate::fetch::{Widening, add_inspected_in_passing, all_columns, over_wider_input};
 
 type Plan = Arc<dyn ExecutionPlan>;
 type Expr = Arc<dyn PhysicalExpr>;
@@ -41,25 +40,7 @@ impl PhysicalOptimizerRule for KeepCells {
 }
 
 fn keep_cells(plan: Plan) -> Result<Transformed<Plan>> {
-    if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-        let mut copies = Copies::of(projection.input());
-        let redirect = |item: &ProjectionExpr| Ok(ProjectionExpr::new(copies.use_in(&item.expr)?, &item.alias));
-        let exprs = projection.expr().iter().map(redirect).collect::<Result<Vec<_>>>()?;
-        if let Some(input) = copies.into_input()? {
-            return Ok(Transformed::yes(Arc::new(ProjectionExec::try_new_with_schema_metadata(
-                exprs,
-                input,
-                &plan.schema(),
-            )?)));
-        }
-    } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
-        let mut copies = Copies::of(filter.input());
-        let predicate = copies.use_in(filter.predicate())?;
-        if let Some(input) = copies.into_input()? {
-            return with_wider_input(filter, predicate, input).map(Transformed::yes);
-        }
-    }
-    Ok(Transformed::no(plan))
+    over_wider_input(&plan, |input| Copies { input, columns: Vec::new() })
 }
 
 struct Copies<'a> {
@@ -67,12 +48,8 @@ struct Copies<'a> {
     columns: Vec<usize>,
 }
 
-impl<'a> Copies<'a> {
-    fn of(input: &'a Plan) -> Self {
-        Self { input, columns: Vec::new() }
-    }
-
-    fn use_in(&mut self, expr: &Expr) -> Result<Expr> {
+impl Widening for Copies<'_> {
+    fn rewrite(&mut self, expr: &Expr) -> Result<Expr> {
         let (schema, mut inspected) = (self.input.schema(), BTreeSet::new());
         add_inspected_in_passing(expr, &mut inspected);
         inspected.retain(|&column| schema.field(column).data_type() == &DataType::LargeBinary);
