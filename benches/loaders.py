@@ -98,24 +98,24 @@ def _huggingface(job: Job) -> Epoch:
     return _data_loader(job, datasets.load_from_disk(str(job.store)), shuffle=True)
 
 
-class _LanceRows:
-    def __init__(self, job: Job) -> None:
-        self._job = job
+class LanceRows:
+    def __init__(self, uri: str, rows: int) -> None:
+        self._uri, self._rows = uri, rows
         self._dataset: Any = None
 
     def __len__(self) -> int:
-        return self._job.rows
+        return self._rows
 
     def __getitems__(self, ids: list[int]) -> list[dict[str, Any]]:
         if self._dataset is None:  # Lance does not survive a fork, so each worker opens its own.
             import lance
 
-            self._dataset = lance.dataset(str(self._job.store))
+            self._dataset = lance.dataset(self._uri)
         return self._dataset.take(ids, columns=["image", "label"]).to_pylist()
 
 
 def _lance(job: Job) -> Epoch:
-    return _data_loader(job, _LanceRows(job), shuffle=True)
+    return _data_loader(job, LanceRows(str(job.store), job.rows), shuffle=True)
 
 
 def _mosaic(job: Job) -> Epoch:

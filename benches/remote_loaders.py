@@ -57,25 +57,9 @@ def _webdataset(job: Job, _: str) -> Iterable[Batch]:
     return _data_loader(job, webdataset.WebDataset(shards, shardshuffle=len(shards)).shuffle(_WINDOW))
 
 
-class _LanceRows:
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._dataset: Any = None
-
-    def __len__(self) -> int:
-        return self._job.rows
-
-    def __getitems__(self, ids: list[int]) -> list[dict[str, Any]]:
-        import lance
-
-        if self._dataset is None:
-            self._dataset = lance.dataset(self._job.url)
-        return self._dataset.take(ids, columns=["image", "label"]).to_pylist()
-
-
 def _lance(job: Job, _: str) -> Iterable[Batch]:
     # `take` waits for the store, so more workers than cores keep the cores busy.
-    return _data_loader(job, _LanceRows(job), workers=2 * CORES, shuffle=True)
+    return _data_loader(job, loaders.LanceRows(job.url, job.rows), workers=2 * CORES, shuffle=True)
 
 
 def _lance_scan(job: Job, _: str) -> Iterable[Batch]:

@@ -18,6 +18,7 @@ from support.writing import (
     begin_with_notes,
     changed,
     either_origin,
+    either_renumbering,
     history,
     keyed,
     notes,
@@ -102,14 +103,7 @@ def test_a_write_that_would_undo_another_conflicts(source, options, rival):
 @pytest.mark.parametrize(
     ("source", "options"), [(SCORES, {"layer": "scores"}), (RELABELLED, {"mode": "update"})], ids=["layer", "update"]
 )
-@pytest.mark.parametrize(
-    "renumber",
-    [
-        lambda: fs.delete("data", "sample_id = 0"),
-        lambda: fs.write("SELECT * FROM 'data' ORDER BY sample_id DESC", "data", mode="overwrite"),
-    ],
-    ids=["delete", "overwrite"],
-)
+@either_renumbering
 def test_a_write_by_id_conflicts_with_a_renumbering(source, options, renumber):
     begin()
     assert_conflicts(source, renumber, **options)

@@ -17,6 +17,7 @@ from support.writing import (
     changed,
     copies,
     either_origin,
+    either_renumbering,
     keyed,
     layers,
     notes,
@@ -164,14 +165,7 @@ def test_ids_of_another_dataset_are_refused_though_the_basenames_were_generated(
 
 
 @by_id
-@pytest.mark.parametrize(
-    "renumber",
-    [
-        lambda: fs.delete("data", "sample_id = 0"),
-        lambda: fs.write("SELECT * FROM 'data' ORDER BY sample_id DESC", "data", mode="overwrite"),
-    ],
-    ids=["delete", "overwrite"],
-)
+@either_renumbering
 def test_ids_from_before_a_renumbering_are_refused(name, options, renumber):
     begin()
     stale = fs.sql(f"SELECT sample_id, basename, 9 AS {name} FROM 'data' WHERE sample_id = 1").to_arrow()

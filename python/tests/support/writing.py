@@ -186,3 +186,13 @@ def raises(error, *names):
 def refused(error, *names, root="data"):
     with unchanged(root), raises(error, *names):
         yield
+
+
+either_renumbering = pytest.mark.parametrize(
+    "renumber",
+    [
+        lambda: fs.delete("data", "sample_id = 0"),
+        lambda: fs.write("SELECT * FROM 'data' ORDER BY sample_id DESC", "data", mode="overwrite"),
+    ],
+    ids=["delete", "overwrite"],
+)
