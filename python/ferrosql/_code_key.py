@@ -1,14 +1,17 @@
-"""A short text that changes when a function's code does."""
+"""A short text that changes when a function's code does, or the weights of its model."""
 
 import functools
 import hashlib
 import inspect
+import sys
 from collections.abc import Iterator
 from types import CellType, CodeType
 
+_SAMPLED_WEIGHTS = 8
+
 
 def code_key(function: object, settings: str) -> str:
-    """Covers its code, its plain defaults and the functions of its module that it calls, but not where it stands."""
+    """Covers its code, its plain defaults, its torch models and the functions of its module that it calls."""
     pieces = [settings, *_describe(function, set())]
     return hashlib.sha256("\0".join(pieces).encode(errors="backslashreplace")).hexdigest()[:16]
 
@@ -20,24 +23,49 @@ def _describe(function: object, seen: set[int]) -> Iterator[str]:
     if isinstance(function, functools.partial):
         yield from _describe(function.func, seen)
         yield from map(_constant, [*function.args, *sorted(function.keywords.items())])
+        yield from _weights([*function.args, *function.keywords.values()])
     elif inspect.ismethod(function):
         yield from _describe(function.__func__, seen)
+        yield from _weights([function.__self__, *_attributes(function.__self__)])
     elif inspect.isfunction(function):
         yield from map(_constant, [function.__defaults__, *sorted((function.__kwdefaults__ or {}).items())])
-        outer = map(_content, function.__closure__ or ())
+        outer = list(map(_content, function.__closure__ or ()))
         called = [function.__globals__.get(name) for name in _names(function.__code__)]
         yield _constant(function.__code__)
+        yield from _weights([*outer, *called, *(function.__defaults__ or ())])
         # A decorator, such as torch.no_grad, hides the function that matters.
         yield from _describe(getattr(function, "__wrapped__", function), seen)
         for helper in [*outer, *called]:
             if inspect.isfunction(helper) and helper.__module__ == function.__module__:
                 yield from _describe(helper, seen)
+    elif inspect.isclass(function):
+        yield function.__qualname__
+        for name, member in inspect.getmembers(function, inspect.isfunction):
+            if member.__module__ == function.__module__ or name in ("__init__", "__call__"):
+                yield from _describe(member, seen)
     else:
         yield getattr(function, "__qualname__", type(function).__qualname__)
+        yield from _weights([function, *_attributes(function)])
         # torch's modules keep their code in `forward`.
         method = getattr(type(function), "forward", None) or type(function).__call__
         if inspect.isfunction(method):
             yield from _describe(method, seen)
+
+
+def _attributes(instance: object) -> list[object]:
+    return list(getattr(instance, "__dict__", {}).values())
+
+
+def _weights(candidates: list[object]) -> Iterator[str]:
+    """A few values of each parameter, which another checkpoint would all but surely change."""
+    if (torch := sys.modules.get("torch")) is None:
+        return
+    for model in (candidate for candidate in candidates if isinstance(candidate, torch.nn.Module)):
+        for parameter in model.parameters():
+            # Lazy, sharded, quantised and offloaded parameters have no plain values.
+            if type(parameter) is torch.nn.Parameter and not parameter.is_meta:
+                values = parameter.detach().flatten()
+                yield repr(values[:: len(values) // _SAMPLED_WEIGHTS + 1].tolist())
 
 
 def _content(cell: CellType) -> object:

@@ -52,7 +52,7 @@ def add_layer(
         where: A SQL condition on the rows to compute.
         decode, batch_size, fill, output: As for a `Loader`.
         key: Stands for what `fn` computes. A layer is continued only under the key that it was begun with. By
-            default it is a hash of `decode` and of `fn`'s code, and not of the values or weights that it uses.
+            default it is a hash of `decode`, `fn`'s code and its torch models' weights, but not of other values.
         replace: Computes all rows afresh. The old layer goes at the first checkpoint.
         checkpoint_seconds: How much work a kill can lose. Each checkpoint is a version.
         session: Reaches `path`, and has the tables that `where` may name.

@@ -1,5 +1,7 @@
 """`fs.add_layer` runs a function on the rows that a layer lacks, and never mixes two functions' values."""
 
+import functools
+
 import pyarrow as pa
 import pytest
 import torch
@@ -143,6 +145,40 @@ def test_a_changed_decoder_is_refused():
         fs.add_layer("data", "extra", width, decode={"image": fs.Image(4)})
     fs.add_layer("data", "extra", width, decode={"image": fs.Image(8)})
     assert column("SELECT v FROM 'data'") == [8, 8]
+
+
+class Scorer:
+    def __init__(self, model):
+        self.model = model
+
+    def __call__(self, batch):
+        return score(self.model, batch)
+
+
+def score(model, batch):
+    return {"v": model(batch["label"].float()[:, None]).detach()[:, 0]}
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda model: lambda batch: score(model, batch),
+        lambda model: functools.partial(score, model),
+        Scorer,
+        lambda model: Scorer(model).__call__,
+    ],
+    ids=["closure", "partial", "object", "method"],
+)
+def test_other_weights_are_refused(holding):
+    def seeded(seed):
+        torch.manual_seed(seed)
+        return holding(torch.nn.Linear(1, 1))
+
+    begin()
+    fs.add_layer("data", "extra", seeded(0), where="sample_id < 2")
+    with refused(fs.ExistsError, "extra", "replace"):
+        fs.add_layer("data", "extra", seeded(1))
+    assert fs.add_layer("data", "extra", seeded(0)) == 3
 
 
 def test_a_given_key_stands_for_the_code():
