@@ -155,3 +155,12 @@ def test_a_subset_checks_the_shards_that_it_links():
 def test_a_dataset_is_needed():
     with raises(fs.NotFoundError, "data"):
         fs.verify("data")
+
+
+def test_a_tag_whose_version_is_gone_is_reported():
+    begin()
+    fs.tag("data", "first")
+    fs.write(table(samples(6, 8)), "data", mode="append")
+    Path("data/versions/v1.json").unlink()
+    (problem,) = fs.verify("data")
+    assert "'first'" in problem and "v1.json" in problem

@@ -12,14 +12,22 @@ pub(crate) enum FileKind {
     Shard,
     Part,
     Layer,
+    Digests,
 }
 
 impl FileKind {
-    const ALL: [Self; 3] = [Self::Shard, Self::Part, Self::Layer];
+    const ALL: [Self; 4] = [Self::Shard, Self::Part, Self::Layer, Self::Digests];
 
     pub fn path(self, number: usize, id: &str) -> String {
         let (prefix, suffix) = self.affixes();
         format!("{prefix}{number:05}-{id}{suffix}")
+    }
+
+    /// Whether `path` is one that a write of ours gives to a file of this kind.
+    pub fn names(self, path: &str) -> bool {
+        let (prefix, suffix) = self.affixes();
+        let parts = path.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix)?.split_once('-'));
+        parts.is_some_and(|(number, id)| number.parse::<u32>().is_ok() && uuid::Uuid::try_parse(id).is_ok())
     }
 
     /// What stands before and after a file's number and its write's id.
@@ -28,6 +36,7 @@ impl FileKind {
             Self::Shard => ("shards/shard-", ".tar"),
             Self::Part => ("index/part-", ".parquet"),
             Self::Layer => ("index/layer-", ".parquet"),
+            Self::Digests => ("index/digests-", ".json"),
         }
     }
 }
@@ -79,6 +88,13 @@ impl NewFiles {
         Ok(())
     }
 
+    /// Writes a file that `settle` leaves out, because it belongs to one attempt at the commit and not to the next.
+    pub fn write_apart(&self, kind: FileKind, bytes: &[u8]) -> Result<(String, FileDigest)> {
+        let (path, mut upload) = self.start(kind, u64::MAX)?;
+        upload.append(bytes)?;
+        Ok((path, upload.finish()?.wait()?))
+    }
+
     /// Waits until every finished file can be read, and returns their digests.
     pub fn settle(&self) -> Result<BTreeMap<String, FileDigest>> {
         let mut state = self.state.lock();
@@ -116,11 +132,6 @@ impl Drop for NewFiles {
 
 /// Whether `path`, inside a dataset, is a name that only a write of ours gives.
 pub(crate) fn is_ours(path: &str) -> bool {
-    let has_form = |kind: &FileKind| {
-        let (prefix, suffix) = kind.affixes();
-        let (number, id) = path.strip_prefix(prefix)?.strip_suffix(suffix)?.split_once('-')?;
-        number.parse::<u32>().ok().and(uuid::Uuid::try_parse(id).ok())
-    };
-    FileKind::ALL.iter().any(|kind| has_form(kind).is_some())
+    FileKind::ALL.iter().any(|kind| kind.names(path))
         || path.rsplit('/').next().is_some_and(|name| name.starts_with(TEMPORARY_PREFIX))
 }

@@ -1,5 +1,6 @@
 //! The commit protocol: whoever creates `versions/vN.json` has made version N.
 
+mod digest_lists;
 #[cfg(test)]
 mod faults;
 mod files;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use object_store::PutMode;
 
+pub(crate) use self::digest_lists::{Digests, KnownDigests};
 pub(crate) use self::files::{FileKind, NewFiles, is_ours};
 pub(crate) use self::originals::is_fragment;
 pub(crate) use self::pin::Pins;
@@ -111,8 +113,7 @@ impl Transaction {
     /// For a commit that may have let go of all of a shard's members.
     pub fn forget_unused_shards(&self, manifest: &mut Manifest) -> Result<()> {
         let used: HashSet<String> = Usage::default().further_files(&self.draft(manifest)?)?.into_iter().collect();
-        manifest.extension_mut().files.retain(|path, _| used.contains(path));
-        Ok(())
+        digest_lists::retain(&self.start, manifest, &used)
     }
 
     /// Commits what `apply` makes of the newest version, and tries again where another writer was quicker.
@@ -129,10 +130,13 @@ impl Transaction {
                 Some(later) => originals::adopt(Dataset::of_manifest(root, later, &self.start.access), &self.files)?,
                 None => self.start.clone(),
             };
-            let manifest = self.seal(apply(&head)?, number, operation)?;
+            let mut manifest = self.seal(apply(&head)?, number, operation)?;
+            let mut written = self.files.settle()?;
+            written.retain(|path, _| manifest.digest(path).is_some());
+            digest_lists::spill(&head, &self.files, &mut manifest)?;
             self.files.make_durable()?;
             self.progress.check()?;
-            if self.create_version(&manifest)? {
+            if self.create_version(&manifest, &written)? {
                 return publish(root).or_else(|_| publish(root)).map(|()| number).map_err(|error| {
                     error.at(format_args!(
                         "version {number} is committed, but ferroload will not see it before the next"
@@ -155,12 +159,13 @@ impl Transaction {
             Commit { version, id: self.commit_id.as_deref().unwrap_or(self.files.id()).to_owned(), operation };
         ours.commit_ids.extend(self.commit_id.clone().map(|id| (id, version)));
         ours.files.extend(self.files.settle()?);
-        ours.files.retain(|path, _| !path.starts_with("index/") || named.contains(path));
+        ours.files
+            .retain(|path, _| !path.starts_with("index/") || named.contains(path) || FileKind::Digests.names(path));
         Ok(manifest)
     }
 
-    /// False if another writer has taken the number.
-    fn create_version(&self, manifest: &Manifest) -> Result<bool> {
+    /// False if another writer has taken the number. The version needs `written`, though a list may be all that says so.
+    fn create_version(&self, manifest: &Manifest, written: &Digests) -> Result<bool> {
         let (file, json) = (version_file(self.start.root(), manifest.version)?, manifest.to_json());
         let created = file.put(json.clone(), PutMode::Create);
         // A put can fail after it has taken effect.
@@ -168,7 +173,8 @@ impl Transaction {
         match created {
             Err(error) if !landed && error.kind() == ErrorKind::Exists => return Ok(false),
             _ => self.files.keep(|path| {
-                manifest.digest(path).is_some()
+                written.contains_key(path)
+                    || manifest.digest(path).is_some()
                     || manifest.adoptions().iter().any(|adoption| adoption.copy.index == path)
             }),
         }

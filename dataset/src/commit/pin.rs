@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::manifest::FileDigest;
+use super::{Digests, KnownDigests};
 use crate::tags::{Hold, is_tag_character};
 use crate::upkeep::{Usage, is_collectable};
 use crate::versions::newest;
@@ -13,7 +13,7 @@ use crate::{Dataset, Error, Location, Result};
 #[derive(Default)]
 pub(crate) struct Pins {
     /// What their owners know of the shards, by path from the target.
-    pub digests: BTreeMap<String, FileDigest>,
+    pub digests: Digests,
     /// On the target's own versions, which need no tag once it has committed.
     holds: Vec<Hold>,
 }
@@ -45,14 +45,16 @@ impl Pins {
 
     fn pin(&mut self, target: &Dataset, owner: &Dataset, mut paths: HashSet<String>, may_tag: bool) -> Result<()> {
         let (mut usage, mut history) = (Usage::default(), owner.history()?.rev());
+        let mut known = KnownDigests::default();
         while !paths.is_empty()
             && let Some(version) = history.next().transpose()?
         {
             let found: Vec<String> =
                 usage.further_files(&version)?.into_iter().filter(|path| paths.remove(path)).collect();
+            known.learn(&version)?;
             for path in &found {
                 let from_target = target.root().path_to(&owner.root().resolve(path)?);
-                self.digests.extend(from_target.zip(version.manifest.digest(path).cloned()));
+                self.digests.extend(from_target.zip(known.files.get(path).cloned()));
             }
             if !found.is_empty() && owner.root() == target.root() {
                 self.holds.push(version.hold()?);

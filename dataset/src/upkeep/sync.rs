@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::usage::IndexUsage;
 use super::verify::check_digest;
 use super::{Usage, is_collectable};
-use crate::commit::{FileKind, NewFiles, is_ours, publish};
+use crate::commit::{Digests, FileKind, KnownDigests, NewFiles, is_ours, publish};
 use crate::error::unless_missing;
 use crate::index::IndexFile;
 use crate::manifest::{FileDigest, LayerEntry, Manifest, SHARDS_DIR};
@@ -55,18 +55,20 @@ struct Needs {
 
 impl Needs {
     fn of(head: &Dataset) -> Result<Self> {
-        let (mut needs, mut usage) = (Self::default(), Usage::default());
+        let (mut needs, mut usage, mut known) = (Self::default(), Usage::default(), KnownDigests::default());
         for version in head.history()?.rev() {
             let version = version?;
-            needs.versions.insert(0, version.version());
+            needs.versions.push(version.version());
+            known.learn(&version)?;
             for index in usage.further_index(&version)? {
                 let is_linking = index.shards.iter().any(|shard| is_linked(shard));
                 for path in index.shards.iter().chain(Some(&index.path).filter(|_| !is_linking)) {
-                    needs.files.entry(path.clone()).or_insert_with(|| version.manifest.digest(path).cloned());
+                    needs.files.entry(path.clone()).or_insert_with(|| known.files.get(path).cloned());
                 }
                 needs.linking.extend(is_linking.then_some(index));
             }
         }
+        needs.versions.reverse();
         // They keep ferroload's `map` from writing over a layer's shards.
         for path in head.manifest.adoptions().iter().map(|adoption| &adoption.original.index) {
             if head.root.contains(&head.root.resolve(path)?) && head.root.resolve(path)?.exists()? {
@@ -83,7 +85,7 @@ struct Target<'a> {
     sizes: HashMap<String, u64>,
     head: Option<u64>,
     /// The files that its versions name, which have been checked.
-    committed: HashMap<String, FileDigest>,
+    committed: Digests,
 }
 
 impl<'a> Target<'a> {
@@ -105,7 +107,7 @@ impl<'a> Target<'a> {
                 Some(path) => {
                     Err(Error::exists(format_args!("cannot sync to {root}: it holds other files, such as '{path}'")))
                 }
-                None => Ok(Self { root, sizes, head: None, committed: HashMap::new() }),
+                None => Ok(Self { root, sizes, head: None, committed: Digests::new() }),
             };
         };
         let theirs = match head.version {
@@ -119,11 +121,11 @@ impl<'a> Target<'a> {
             );
             return Err(Error::new(ErrorKind::Conflict, format_args!("cannot sync to {root}: {why}")));
         }
-        let (head, mut committed) = (Dataset::of_manifest(root, head, &source.access), HashMap::new());
+        let (head, mut committed) = (Dataset::of_manifest(root, head, &source.access), KnownDigests::default());
         for version in head.history()? {
-            committed.extend(version?.manifest.extension().into_iter().flat_map(|ours| ours.files.clone()));
+            committed.learn(&version?)?;
         }
-        Ok(Self { root, sizes, head: Some(head.version()), committed })
+        Ok(Self { root, sizes, head: Some(head.version()), committed: committed.files })
     }
 
     /// Returns the bytes that it has copied, or `None` if the file is there already.
@@ -190,7 +192,7 @@ impl<'a> Target<'a> {
             let path = shard_in_copy(&source.root.path_to(&folder.resolve(name)?).unwrap_or_default());
             Ok(path.strip_prefix(SHARDS_DIR).map_or_else(|| format!("../{path}"), str::to_owned))
         };
-        IndexWriter::copy(&files, kind, &file, |rows| with_shards_renamed(rows, rename))?;
+        IndexWriter::copy(&files, kind, &[file], |rows| with_shards_renamed(rows, rename))?;
         let digest = files.settle()?.remove(&path).expect("it has just been written");
         files.keep(|_| true);
         Ok((path, digest, true))

@@ -11,6 +11,7 @@ pub(crate) struct Usage {
 }
 
 /// An index file and the shards that it names, by their paths from the dataset's folder.
+#[derive(Default)]
 pub(crate) struct IndexUsage {
     pub path: String,
     pub shards_dir: String,
@@ -28,7 +29,7 @@ impl Dataset {
 }
 
 impl Usage {
-    /// The index files of `version` that no earlier call gave.
+    /// The index files and digest lists of `version` that no earlier call gave.
     pub fn further_index(&mut self, version: &Dataset) -> Result<Vec<IndexUsage>> {
         let (root, mut unseen) = (version.root(), Vec::new());
         for (path, shards_dir) in version.manifest.index_files() {
@@ -39,13 +40,17 @@ impl Usage {
                     .map(|path| (path, index, shards_dir)),
             );
         }
-        concurrently(&unseen, root.parallelism(), |(path, index, shards_dir)| {
+        let lists = version.manifest.digest_lists().filter(|&(path, _)| self.seen.insert(path.clone()));
+        let lists: Vec<IndexUsage> =
+            lists.map(|(path, _)| IndexUsage { path: path.clone(), ..Default::default() }).collect();
+        let files = concurrently(&unseen, root.parallelism(), |(path, index, shards_dir)| {
             let (folder, mut shards) = (root.resolve(shards_dir)?, Vec::new());
             for name in IndexFile::open(index)?.shard_names()? {
                 shards.extend(root.path_to(&folder.resolve(&name)?));
             }
             Ok(IndexUsage { path: path.clone(), shards_dir: (*shards_dir).to_owned(), shards })
-        })
+        })?;
+        Ok(files.into_iter().chain(lists).collect())
     }
 
     /// The index files and shards of `version` that no earlier call gave, by their paths from its folder.

@@ -9,9 +9,11 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use crate::blob::{BLOCK, Member, members_of};
-use crate::manifest::FileDigest;
+use crate::commit::KnownDigests;
+use crate::manifest::{FileDigest, Manifest};
 use crate::storage::Object;
 use crate::table::{Source, Stored};
+use crate::versions::version_file;
 use crate::{Access, BlobReader, Dataset, Error, ErrorKind, Location, Progress, Result, Rows, Table, Version};
 
 const HEADERS_AT_ONCE: usize = 512;
@@ -64,7 +66,9 @@ pub fn verify(
         opened => opened?,
     };
     let problems = Problems::default();
-    let files: Vec<_> = dataset.manifest.extension().iter().flat_map(|ours| &ours.files).collect();
+    let mut known = KnownDigests::default();
+    problems.note_once(known.learn(&dataset))?;
+    let files = Vec::from_iter(&known.files);
     let hashed_bytes =
         files.iter().filter(|_| checksums).fold(0u64, |sum, (_, digest)| sum.saturating_add(digest.size));
     progress.expect(hashed_bytes.saturating_add(dataset.rows().saturating_mul(BLOCK as u64)));
@@ -72,7 +76,11 @@ pub fn verify(
         let file = access.shard(root, "", path).and_then(|file| Object::open(&file));
         problems.note_once(file.and_then(|file| check_digest(&file, digest, checksums, progress)))
     })?;
-    problems.note_once(dataset.tags())?;
+    for (tag, number) in problems.note_once(dataset.tags())?.unwrap_or_default() {
+        let tagged =
+            if number == dataset.version() { Ok(()) } else { Manifest::load(&version_file(root, number)?).map(drop) };
+        problems.note_once(tagged.map_err(|error| error.at(format_args!("the tag '{tag}'"))))?;
+    }
 
     // A layer that does not open should not hide what is wrong with the rest.
     let mut layers = Vec::new();

@@ -99,16 +99,17 @@ impl IndexWriter {
         writer.finish(files)
     }
 
-    /// A file with the same columns as `file`, and with its rows as `change` makes them.
+    /// A file with the rows of `originals`, which have the same columns, as `change` makes them.
     pub fn copy(
         files: &NewFiles,
         kind: FileKind,
-        file: &IndexFile,
+        originals: &[Arc<IndexFile>],
         change: impl Fn(RecordBatch) -> Result<RecordBatch>,
     ) -> Result<(String, u64)> {
-        let (schema, columns) = (Arc::new(Schema::new(file.fields().clone())), Vec::from_iter(0..file.fields().len()));
+        let schema = Arc::new(Schema::new(originals[0].fields().clone()));
+        let columns = Vec::from_iter(0..schema.fields().len());
         let mut copy = Self::new(files, kind, &schema)?;
-        for rows in file.groups() {
+        for (file, rows) in originals.iter().flat_map(|file| file.groups().map(move |rows| (file, rows))) {
             copy.write(&change(RecordBatch::try_new(Arc::clone(&schema), file.read(&columns, rows)?)?)?)?;
         }
         copy.finish(files)

@@ -9,15 +9,12 @@ use arrow::datatypes::Field;
 use super::by_id::sorted;
 use super::catalog::Catalog;
 use super::index_writer::IndexWriter;
+use super::merge::worth_merging;
 use super::shape::{Shape, with_shards_renamed};
 use crate::commit::{FileKind, NewFiles, Transaction};
 use crate::manifest::{LayerEntry, Manifest, Modality, SHARDS_DIR};
 use crate::table::Source;
 use crate::{Dataset, Result};
-
-const ENTRIES_PER_MERGE: usize = 8;
-/// Larger files stay as they are, so that a layer costs little more than its own bytes.
-const MAX_MERGED_BYTES: u64 = 64 << 20;
 
 pub(super) fn entry(name: &str, (index, rows): (String, u64), modalities: BTreeMap<String, Modality>) -> LayerEntry {
     LayerEntry { name: name.to_owned(), index, shards_dir: SHARDS_DIR.to_owned(), modalities, rows }
@@ -64,7 +61,12 @@ pub(super) fn grow(
     manifest.layers.insert(end, new);
     let draft = transaction.draft(manifest)?;
     let entries: Vec<&LayerEntry> = draft.manifest.entries_of(&name).collect();
-    let merging = &entries[entries.len() - worth_merging(manifest, &entries)..];
+    // ferroload looks for a modality only in the last entry that declares it.
+    let count = match entries.iter().any(|entry| !entry.modalities.is_empty()) {
+        true => entries.len(),
+        false => worth_merging(manifest, entries.iter().rev().map(|entry| &entry.index)),
+    };
+    let merging = &entries[entries.len() - count..];
     if merging.len() < 2 {
         return Ok(());
     }
@@ -87,21 +89,4 @@ pub(super) fn grow(
     manifest.layers[end] = entry(&name, written, modalities);
     manifest.layers.retain(|entry| !merging.contains(&entry));
     Ok(())
-}
-
-/// How many of the last entries to make one of.
-fn worth_merging(manifest: &Manifest, entries: &[&LayerEntry]) -> usize {
-    // ferroload looks for a modality only in the last entry that declares it.
-    if entries.iter().any(|entry| !entry.modalities.is_empty()) {
-        return entries.len();
-    }
-    let (mut count, mut total) = (0, 0);
-    for size in entries.iter().rev().map_while(|entry| manifest.digest(&entry.index)).map(|file| file.size) {
-        // A file is rewritten only along with as much again, so each row is rewritten a few times at most.
-        if (count > 0 && size > 2 * total) || total + size > MAX_MERGED_BYTES {
-            break;
-        }
-        (count, total) = (count + 1, total + size);
-    }
-    if count >= ENTRIES_PER_MERGE { count } else { 0 }
 }

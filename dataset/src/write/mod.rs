@@ -12,6 +12,7 @@ mod index_writer;
 mod layer;
 mod layer_entries;
 mod links;
+mod merge;
 mod options;
 mod rows;
 mod shape;

@@ -14,6 +14,7 @@ use super::frames::{Framer, Placing};
 use super::given::assign;
 use super::index_writer::IndexWriter;
 use super::layer_entries::{add_modalities, entry, grow};
+use super::merge::merge_last_parts;
 use super::shape::with_ids;
 use super::{Job, Mode, WriteOptions, basenames};
 use crate::commit::{FileKind, NewFiles, Pins, Transaction, already_exists, conflict};
@@ -142,6 +143,7 @@ impl RowWriter {
             manifest.index_shards.push(IndexPart { path, start_id: manifest.index.rows, rows });
             manifest.index.rows += rows;
         }
+        merge_last_parts(transaction, &mut manifest, MAX_PART_ROWS)?;
         for ((framer, _), file) in self.layers.iter().zip(layers) {
             if let Some((name, file)) = framer.home().zip(file.as_ref()) {
                 grow(
@@ -176,7 +178,7 @@ fn moved(transaction: &Transaction, kind: FileKind, written: &Written, from: u64
         return Ok(written.clone());
     }
     let file = IndexFile::open(&transaction.start.root().resolve(&written.0)?)?;
-    IndexWriter::copy(&transaction.files, kind, &file, |rows| with_ids(&rows, |id| id - from + to))
+    IndexWriter::copy(&transaction.files, kind, &[file], |rows| with_ids(&rows, |id| id - from + to))
 }
 
 /// A row whose values for a layer are all NULL stays outside it, so that `add_layer` computes them.
