@@ -16,6 +16,8 @@ from ferrosql.errors import ArgumentError
 if TYPE_CHECKING:
     import pandas
 
+_NULLABLE_IN_PANDAS = {"int64": "Int64", "uint64": "UInt64"}
+
 
 class Query:
     """Rows that have not been computed yet. Each method runs the query, on the dataset versions it was planned on.
@@ -40,7 +42,15 @@ class Query:
             yield from pa.RecordBatchReader.from_stream(batch)
 
     def to_pandas(self) -> pandas.DataFrame:
-        return self.to_arrow().to_pandas()
+        """64-bit integers with NULLs get a nullable type, because floats would round a hash or an id."""
+        import pandas
+
+        table = self.to_arrow()
+        frame = table.to_pandas()
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if column.null_count and (nullable := _NULLABLE_IN_PANDAS.get(str(column.type))):
+                frame[name] = column.to_pandas(types_mapper={column.type: pandas.api.types.pandas_dtype(nullable)}.get)
+        return frame
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """Streams the result as one dict per row."""

@@ -4,7 +4,6 @@ import io
 import signal
 import time
 
-import datafusion
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -12,9 +11,9 @@ from PIL import Image
 
 import ferrosql as fs
 import ferrosql.datafusion
-from support import duck
 from support.datasets import write
 from support.decoding import assert_close
+from support.engines import ENGINES, applied, every_engine
 from support.pictures import encode, patch, photo, upright
 from support.processes import expect_line, finish, needs_proc, run, run_watching_memory, start
 from support.queries import measure
@@ -23,24 +22,10 @@ from support.variants import encodings, orientations
 MIB = 2**20
 
 
-def own_context(text):
-    context = ferrosql.datafusion.register(datafusion.SessionContext())
-    return context.sql(text).to_arrow_table()
-
-
-ENGINES = {
-    "ferrosql": lambda text: fs.sql(text).to_arrow(),
-    "duckdb": lambda text: duck.to_arrow(duck.connect(), text),
-    "datafusion": own_context,
-}
-every_engine = pytest.mark.parametrize("query", ENGINES.values(), ids=ENGINES)
-
-
 def tensors(query, files, max_side):
     """Returns {name: pixels}."""
-    write("data", [{"basename": name, "image": data} for name, data in files.items()])
-    table = query(f"SELECT basename, image_tensor(image, {max_side}) AS pixels FROM read_ferroload('data')")
-    return {row["basename"]: np.load(io.BytesIO(row["pixels"])) for row in table.to_pylist()}
+    blobs = applied(query, f"image_tensor(image, {max_side})", files)
+    return {name: np.load(io.BytesIO(blob)) for name, blob in blobs.items()}
 
 
 def assert_as_pillow(query, files, max_side):

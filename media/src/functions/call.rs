@@ -1,29 +1,28 @@
 //! A function with a batch of arguments.
 
+use std::io::Cursor;
+
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::Int64Type;
 
-use super::{Failure, Function, Kind, Tools};
+use super::{Body, Failure, Function, Tools};
 
 pub struct Call {
     function: &'static Function,
-    /// Each in the type of its [`Kind`].
+    /// Each in the type of its [`Kind`](super::Kind).
     arguments: Vec<ArrayRef>,
 }
 
 /// The arguments of one row, by position. None is NULL.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
+    pub(super) blob: &'a [u8],
     arguments: &'a [ArrayRef],
     row: usize,
 }
 
-impl<'a> Row<'a> {
-    pub(super) fn blob(self, position: usize) -> &'a [u8] {
-        self.arguments[position].as_binary_view().value(self.row)
-    }
-
+impl Row<'_> {
     pub(super) fn integer(self, position: usize) -> i64 {
         self.arguments[position].as_primitive::<Int64Type>().value(self.row)
     }
@@ -50,34 +49,38 @@ impl Call {
 
     /// About how many bytes a row's blobs and result hold together.
     pub fn weight(&self, row: usize) -> usize {
-        self.row(row).map_or(0, |row| self.blob_bytes(row)) + self.result_bytes(row)
+        self.row(row).map_or(0, |row| row.blob.len()) + self.result_bytes(row)
     }
 
     /// About how large a row's result is, if that can be much more than its arguments.
     pub fn result_bytes(&self, row: usize) -> usize {
-        self.row(row).map_or(0, self.function.result_bytes)
+        let Body::Conversion { result_bytes, .. } = self.function.body else { return 0 };
+        self.row(row).map_or(0, result_bytes)
     }
 
     /// The result for one row, as an array of one row.
     pub fn evaluate(&self, row: usize, tools: &mut Tools) -> Result<ArrayRef, Failure> {
         let Function { name, result, body, .. } = self.function;
         let Some(row) = self.row(row) else { return Ok(new_null_array(&result(), 1)) };
-        body(row, tools).map_err(|failure| match failure {
+        let value = match body {
+            Body::Header(probe) => {
+                Ok(probe(&mut Cursor::new(row.blob)).unwrap_or_else(|| new_null_array(&result(), 1)))
+            }
+            Body::Signal(measure) => Ok(measure(row.blob, tools)),
+            Body::Conversion { convert, .. } => convert(row, tools),
+        };
+        value.map_err(|failure| match failure {
             Failure::Argument(cause) => Failure::Argument(format!("{name}: {cause}")),
             // A function is not told whose blob it has, but the length finds the sample in the index.
             Failure::Decode(cause) => {
-                Failure::Decode(format!("{name}: cannot decode a blob of {} bytes: {cause}", self.blob_bytes(row)))
+                Failure::Decode(format!("{name}: cannot decode a blob of {} bytes: {cause}", row.blob.len()))
             }
         })
     }
 
     fn row(&self, row: usize) -> Option<Row<'_>> {
-        self.arguments.iter().all(|values| values.is_valid(row)).then_some(Row { arguments: &self.arguments, row })
-    }
-
-    fn blob_bytes(&self, row: Row<'_>) -> usize {
-        let blobs = self.function.parameters.iter().enumerate().filter(|(_, (_, kind))| *kind == Kind::Blob);
-        blobs.map(|(position, _)| row.blob(position).len()).sum()
+        let values = || Row { blob: self.arguments[0].as_binary_view().value(row), arguments: &self.arguments, row };
+        self.arguments.iter().all(|values| values.is_valid(row)).then(values)
     }
 }
 

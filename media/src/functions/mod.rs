@@ -3,36 +3,52 @@
 //! A function is written for one row. The engines spread rows over threads, a [`Portion`] at a time.
 
 mod call;
-mod tensor;
+mod info;
+mod list;
+mod memo;
+mod resize;
+mod signals;
+mod values;
+
+use std::io::{BufRead, Seek};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 
 pub use self::call::{Call, Portion, Row};
+pub use self::list::FUNCTIONS;
 use crate::DecodeError;
-use crate::image::ImageDecoder;
-
-pub static FUNCTIONS: &[Function] = &[Function {
-    name: "image_tensor",
-    description: "An image's upright RGB pixels as a .npy blob, reduced so that no side exceeds max_side.",
-    parameters: &[("image", Kind::Blob), ("max_side", Kind::Integer)],
-    result: || DataType::LargeBinary,
-    result_bytes: tensor::expected_bytes,
-    body: tensor::image_tensor,
-}];
+use crate::image::{ImageDecoder, SignalMeter};
 
 #[derive(Debug)]
 pub struct Function {
     pub name: &'static str,
     pub description: &'static str,
+    /// The first is the blob.
     pub parameters: &'static [(&'static str, Kind)],
     /// `LargeBinary`, `Utf8`, `Boolean`, a number, or a struct or `List` of those.
     pub result: fn() -> DataType,
-    /// About how large a row's result will be, told cheaply. 0 will do if it is no larger than the arguments.
-    result_bytes: fn(Row<'_>) -> usize,
-    /// Gives an array of one row. It is not called if an argument is NULL, which makes the result NULL.
-    body: fn(Row<'_>, &mut Tools) -> Result<ArrayRef, Failure>,
+    pub body: Body,
 }
+
+/// Each gives an array of one row. None is called if an argument is NULL, which makes the result NULL.
+#[derive(Debug)]
+pub enum Body {
+    /// Reads a little of the blob, and cannot fail.
+    Header(fn(&mut dyn Source) -> Option<ArrayRef>),
+    /// Makes a small value of the whole blob, and cannot fail.
+    Signal(fn(&[u8], &mut Tools) -> ArrayRef),
+    Conversion {
+        convert: fn(Row<'_>, &mut Tools) -> Result<ArrayRef, Failure>,
+        /// About how large a row's result will be, told cheaply. 0 will do if it is no larger than the blob.
+        result_bytes: fn(Row<'_>) -> usize,
+    },
+}
+
+/// A blob that may be fetched only as far as it is read.
+pub trait Source: BufRead + Seek {}
+
+impl<T: BufRead + Seek> Source for T {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -44,6 +60,7 @@ pub enum Kind {
 #[derive(Default)]
 pub struct Tools {
     images: ImageDecoder,
+    meter: SignalMeter,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

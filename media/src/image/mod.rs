@@ -1,16 +1,20 @@
 //! From an encoded image to a tensor: decode only the crop, resize, turn upright, and store.
 
+mod encode;
 mod framing;
 mod geometry;
 mod gif;
 mod index;
+mod info;
 mod jpeg;
 mod options;
 mod other;
 mod pixels;
 mod png;
 mod raster;
+mod reduce;
 mod resize;
+mod signals;
 mod store;
 mod tiff;
 
@@ -19,9 +23,11 @@ use image::metadata::Orientation;
 use self::framing::Plan;
 pub use self::framing::{Frame, Framing};
 pub use self::geometry::{Region, Size};
+pub use self::info::{ImageInfo, info};
 pub use self::options::{Crop, Filter, ImageOptions, Layout, Mode, Normalize};
 pub use self::pixels::PixelRows;
 use self::raster::{Raster, View};
+pub use self::signals::{SignalMeter, Signals};
 pub use self::store::Picture;
 use crate::{DecodeError, Result, npy};
 

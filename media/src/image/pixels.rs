@@ -20,30 +20,36 @@ pub struct PixelRows {
     start: usize,
 }
 
+/// The size and the channels of an array that is an image.
+pub(super) fn shape_of(header: &Header) -> Option<(Size, usize)> {
+    let (height, width, channels) = match header.shape[..] {
+        _ if header.element != Element::U8 || header.is_fortran_order => return None,
+        [height, width] => (height, width, 1),
+        [height, width, channels @ (1 | 3 | 4)] => (height, width, channels),
+        _ => return None,
+    };
+    let side = |length: usize| u32::try_from(length).unwrap_or(u32::MAX);
+    Some((Size { width: side(width), height: side(height) }, channels))
+}
+
 impl PixelRows {
     pub fn choose(header: &Header, options: &ImageOptions, framing: Framing) -> Result<Self> {
-        let (height, width, channels) = match (&header.shape[..], header.element, header.is_fortran_order) {
-            (&[height, width] | &[height, width, 1], Element::U8, false) => (height, width, 1),
-            (&[height, width, channels @ (3 | 4)], Element::U8, false) if options.mode != Mode::Index => {
-                (height, width, channels)
-            }
-            (shape, element, _) => {
-                let wanted = if options.mode == Mode::Index { "" } else { ", with 1, 3 or 4 channels last" };
-                return Err(DecodeError::new(format!(
-                    "a .npy image must be uint8 in C order, of height by width{wanted}; this is '{}' of shape \
-                     {shape:?}, which fs.Array() can load",
-                    element.code()
-                )));
-            }
+        let is_mask = options.mode == Mode::Index;
+        let Some((whole, channels)) = shape_of(header).filter(|&(_, channels)| channels == 1 || !is_mask) else {
+            let wanted = if is_mask { "" } else { ", with 1, 3 or 4 channels last" };
+            return Err(DecodeError::new(format!(
+                "a .npy image must be uint8 in C order, of height by width{wanted}; this is '{}' of shape {:?}, which \
+                 fs.Array() can load",
+                header.element.code(),
+                header.shape
+            )));
         };
-        let side = |length: usize| u32::try_from(length).unwrap_or(u32::MAX);
-        let whole = Size { width: side(width), height: side(height) };
         let plan = Plan::new(whole, Orientation::NoTransforms, options, framing)?;
         let (_, rows) = plan.stored_region.support(whole, plan.stored_output, options.reach());
         Ok(Self {
             region: plan.stored_region.relative_to(0, rows.start),
             size: Size { height: rows.end - rows.start, ..whole },
-            start: header.data_offset + rows.start as usize * width * channels,
+            start: header.data_offset + rows.start as usize * whole.width as usize * channels,
             channels,
             plan,
         })

@@ -1,5 +1,6 @@
 //! JPEG through libjpeg-turbo, which is asked for no more rows, columns or resolution than the output needs.
 
+mod luma;
 mod segments;
 mod turbo;
 
