@@ -30,6 +30,8 @@ pub enum Argument {
     Number(u64),
     Flag(bool),
     List(Vec<String>),
+    /// Keys, each with its value.
+    Pairs(Vec<(String, String)>),
 }
 
 #[derive(Debug)]

@@ -54,6 +54,11 @@ pub fn interrupt_this_thread_by(check: Check) {
     INTERRUPT.get_or_init(|| (thread::current().id(), check));
 }
 
+/// Fails if the host wants this thread stopped.
+pub fn check_interrupt() -> Result<()> {
+    INTERRUPT.get().filter(|(own, _)| *own == thread::current().id()).map_or(Ok(()), |(_, check)| check())
+}
+
 /// Runs `work`, whose waits for a store fail once `stop` says so, on this thread and on those that help it.
 pub fn until<T>(stop: impl Fn() -> bool + Send + Sync + 'static, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let earlier = STOP.replace(Some(Arc::new(stop)));
@@ -72,7 +77,7 @@ pub(crate) fn wait_interruptibly<T: Send>(future: impl Future<Output = Result<T>
         if STOP.with_borrow(Clone::clone).is_some_and(|stop| stop()) {
             return Err(Error::new(ErrorKind::Interrupted, "the work was stopped"));
         }
-        INTERRUPT.get().filter(|(own, _)| *own == thread::current().id()).map_or(Ok(()), |(_, check)| check())?;
+        check_interrupt()?;
     }
 }
 

@@ -5,6 +5,7 @@
 mod error;
 mod export;
 mod fetch;
+mod files;
 mod formats;
 mod functions;
 mod guards;

@@ -20,6 +20,7 @@ from ferrosql.errors import (
     StorageError,
     UnsupportedError,
 )
+from ferrosql.files import read_files
 from ferrosql.importing import read_folder, read_huggingface, read_webdataset
 from ferrosql.layers import add_layer
 from ferrosql.loader import Loader
@@ -65,6 +66,7 @@ __all__ = [
     "diff",
     "drop_layer",
     "io_stats",
+    "read_files",
     "read_folder",
     "read_huggingface",
     "read_webdataset",

@@ -82,7 +82,7 @@ class Query:
     def batches(self) -> Batches: ...
 
 _Pin: TypeAlias = tuple[str, str, int, str]
-_Planned: TypeAlias = tuple[Query, list[_Pin], str, str]
+_Planned: TypeAlias = tuple[Query, list[_Pin], str, str, list[str]]
 
 @final
 class Session:

@@ -6,6 +6,8 @@ import dataclasses
 import functools
 import os
 import re
+import sys
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -15,7 +17,7 @@ from ferrosql import _native
 from ferrosql._checks import PathLike, absolute, path_text, path_texts, thread_count, whole_number
 from ferrosql._foreign import arrow_stream
 from ferrosql._origin import Opaque, Origin, Pin, Settings, Statement, Storage, Table, select_all
-from ferrosql.errors import ArgumentError, QueryError
+from ferrosql.errors import ArgumentError, DataWarning, QueryError
 from ferrosql.query import Query
 
 
@@ -77,7 +79,8 @@ class Session:
         if not isinstance(text, str):
             raise ArgumentError(f"the SQL text must be a str, not {type(text).__name__}")
         values = _params_table(params)
-        native, pins, effect, table = self._native.sql(text, values, [])
+        native, pins, effect, table, doubts = self._native.sql(text, values, [])
+        _warn(doubts)
         # A view that is replaced does not depend on its old self just by being named.
         replaced = table if effect == "creates" else None
         mentioned = {
@@ -100,13 +103,14 @@ class Session:
         return Query(native, statement if effect == "reads" else None)
 
     def register(self, name: str, source: PathLike | Query | ArrowStream) -> None:
-        """Names a dataset's path, a Query, or an Arrow, pandas or Polars table, in place of any table of that name."""
+        """Names a path, a Query, or an Arrow, pandas or Polars table, in place of any table of that name."""
         if isinstance(source, Query):
             query, origin = source._native, source._origin
         elif isinstance(source, str | os.PathLike):
             path = path_text("source", source)
-            query, pins, _, _ = self._native.read_dataset(path)
-            origin = Statement(self._settings, "FROM read_ferroload(?)", _params_table([path]), (Pin(*pins[0]),))
+            query, pins, _, _, doubts = self._native.read_dataset(path)
+            _warn(doubts)
+            origin = Statement(self._settings, "FROM '" + path.replace("'", "''") + "'", None, (Pin(*pins[0]),))
         else:
             query = self._native.read_table(arrow_stream(source))
             origin = Table(query)
@@ -116,6 +120,15 @@ class Session:
     def _name(self, name: str, origin: Origin | None) -> None:
         others = {known: table for known, table in self._tables.items() if known.lower() != name.lower()}
         self._tables = others if origin is None else others | {name: origin}
+
+
+def _warn(doubts: list[str]) -> None:
+    """Blames the first caller outside this package."""
+    level, frame = 2, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("ferrosql."):
+        level, frame = level + 1, frame.f_back
+    for doubt in doubts:
+        warnings.warn(doubt, DataWarning, stacklevel=level)
 
 
 def _mentions(text: str, table: str) -> int:

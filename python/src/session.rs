@@ -25,10 +25,10 @@ fn params_of(table: impl RecordBatchReader) -> Result<Params> {
 }
 
 type PinParts = (String, String, u64, String);
-/// The result, where its datasets were found, its effect, and the table that the effect is on.
-type Planned = (Query, Vec<PinParts>, &'static str, String);
+/// The result, where its datasets were found, its effect, the table that the effect is on, and warnings.
+type Planned = (Query, Vec<PinParts>, &'static str, String, Vec<String>);
 
-fn parts(provider::Planned { query, pins, effect }: provider::Planned) -> Planned {
+fn parts(provider::Planned { query, pins, effect, warnings }: provider::Planned) -> Planned {
     let (effect, table) = match effect {
         Effect::Reads => ("reads", String::new()),
         Effect::Creates(table) => ("creates", table),
@@ -42,6 +42,7 @@ fn parts(provider::Planned { query, pins, effect }: provider::Planned) -> Planne
         pins.into_iter().map(|pin| (pin.request, pin.root, pin.version, pin.short_name)).collect(),
         effect,
         table,
+        warnings,
     )
 }
 

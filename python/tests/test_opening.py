@@ -89,7 +89,7 @@ def test_a_read_only_folder_opens_and_stays_as_it_was():
 @pytest.mark.parametrize("name", ["absent", "holiday"])
 def test_a_folder_that_is_absent_or_no_dataset(source, name):
     Path("holiday").mkdir()
-    Path("holiday/notes.txt").write_text("not a dataset")
+    Path("holiday/notes.md").write_text("not a dataset")
     with pytest.raises(fs.NotFoundError, match=name):
         rows("SELECT * FROM " + source.format(name))
 

@@ -69,6 +69,10 @@ impl OpenFile {
         self.edition.size
     }
 
+    pub fn is_remote(&self) -> bool {
+        matches!(self.handle, Handle::Store(_))
+    }
+
     /// A store is read ahead of it, by more the longer it goes without a jump.
     pub fn reader(&self) -> FileReader {
         self.reader_within(std::iter::once(0..self.size()).collect(), Self::READ_AHEAD_BYTES)

@@ -16,6 +16,7 @@ use super::hoist::hoist_reads;
 use super::lift::lift_blob_functions;
 use super::routes::{Route, hides_a_filter, route};
 use super::{BlobFetchExec, Fetcher, Plan, foreign};
+use crate::files::FileScanExec;
 use crate::import::ImportExec;
 use crate::portions::portion_input;
 use crate::scan::FerroloadScanExec;
@@ -111,7 +112,9 @@ impl Deferrer {
         let children: Vec<Plan> = children.into_iter().map(|child| child.plan).collect();
         // A filter would gather thousands of rows into each output batch, however large their blobs are.
         if let Some(filter) = plan.downcast_ref::<FilterExec>()
-            && children[0].exists(|below| Ok(below.is::<BlobFetchExec>() || below.is::<ImportExec>()))?
+            && children[0].exists(|below| {
+                Ok(below.is::<BlobFetchExec>() || below.is::<ImportExec>() || below.is::<FileScanExec>())
+            })?
         {
             plan = Arc::new(filter.with_batch_size(1)?);
         }

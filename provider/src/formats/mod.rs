@@ -5,6 +5,7 @@ pub(crate) mod json;
 pub(crate) mod names;
 pub(crate) mod parquet;
 pub(crate) mod text;
+pub(crate) mod unpack;
 pub(crate) mod widen;
 
 use arrow::array::RecordBatch;

@@ -12,7 +12,7 @@ use ferrosql_dataset::{Error, FileReader, OpenFile, Result};
 use parking_lot::Mutex;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 
 const PAGE_HEADER_BYTES: usize = 1024;
@@ -20,6 +20,19 @@ const PAGE_HEADER_BYTES: usize = 1024;
 pub(crate) struct ParquetFile {
     file: OpenFile,
     pub footer: ArrowReaderMetadata,
+}
+
+/// Some rows, counted from the first of these row groups.
+pub(crate) struct Stretch {
+    pub groups: Range<usize>,
+    pub rows: Range<usize>,
+}
+
+/// The average size of a row's values in these columns, and at least 1.
+pub(crate) fn row_bytes(group: &RowGroupMetaData, leaves: &[usize]) -> usize {
+    let chunks = leaves.iter().map(|&leaf| group.column(leaf));
+    let bytes = chunks.map(|chunk| chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0)));
+    (bytes.fold(0, i64::saturating_add) / group.num_rows().max(1)).max(1) as usize
 }
 
 impl ParquetFile {
@@ -30,7 +43,18 @@ impl ParquetFile {
 
     /// The rows of the columns at the positions `leaves` of the Parquet schema.
     pub fn batches(&self, leaves: &[usize], rows: usize) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
-        let groups = self.footer.metadata().row_groups();
+        let about = self.footer.metadata();
+        let all = Stretch { groups: 0..about.num_row_groups(), rows: 0..about.file_metadata().num_rows() as usize };
+        self.batches_of(all, leaves, rows)
+    }
+
+    pub fn batches_of(
+        &self,
+        stretch: Stretch,
+        leaves: &[usize],
+        rows: usize,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        let groups = &self.footer.metadata().row_groups()[stretch.groups.clone()];
         let spans = |&leaf: &usize| groups.iter().map(|group| span(group.column(leaf))).collect();
         let columns: Vec<Vec<Range<u64>>> = leaves.iter().map(spans).collect();
         let bytes = |spans: &Vec<Range<u64>>| spans.iter().map(|span| (span.end - span.start) as f64).sum::<f64>();
@@ -43,7 +67,11 @@ impl ParquetFile {
         let failure = Arc::clone(&lanes.failure);
         let mask = ProjectionMask::leaves(self.footer.parquet_schema(), leaves.iter().copied());
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(lanes, self.footer.clone());
-        let reader = builder.with_projection(mask).with_batch_size(rows).build()?;
+        let mut builder = builder.with_projection(mask).with_batch_size(rows).with_row_groups(stretch.groups.collect());
+        if (stretch.rows.len() as i64) < groups.iter().map(RowGroupMetaData::num_rows).sum() {
+            builder = builder.with_offset(stretch.rows.start).with_limit(stretch.rows.len());
+        }
+        let reader = builder.build()?;
         Ok(reader.map(move |batch| batch.map_err(|error| failure.lock().take().unwrap_or_else(|| error.into()))))
     }
 

@@ -49,12 +49,12 @@ impl Kind {
 }
 
 /// Cuts a path at the last dot of its last part.
-pub(super) fn stem_and_extension(path: &str) -> (&str, &str) {
+pub(crate) fn stem_and_extension(path: &str) -> (&str, &str) {
     path.rsplit_once('.').filter(|(_, extension)| !extension.contains('/')).unwrap_or((path, ""))
 }
 
 /// Cuts a path at its last slash.
-pub(super) fn folder_and_name(path: &str) -> (&str, &str) {
+pub(crate) fn folder_and_name(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 

@@ -5,18 +5,18 @@
 mod fields;
 mod folder;
 mod huggingface;
-mod kind;
+pub(crate) mod kind;
 mod layout;
-mod paths;
+pub(crate) mod paths;
 mod recognise;
-mod splits;
-mod table;
+pub(crate) mod splits;
+pub(crate) mod table;
 mod tally;
 mod tree;
-mod urls;
+pub(crate) mod urls;
 mod walk;
 mod webdataset;
-mod work;
+pub(crate) mod work;
 
 use std::sync::Arc;
 

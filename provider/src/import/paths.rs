@@ -14,7 +14,7 @@ const MAX_EXPANSIONS: usize = 1_000_000;
 
 /// The files to take from a folder.
 #[derive(Clone, Copy)]
-pub(super) struct Wanted {
+pub(crate) struct Wanted {
     pub what: &'static str,
     pub endings: &'static [&'static str],
 }
@@ -34,7 +34,7 @@ impl Wanted {
     }
 }
 
-pub(super) struct Found {
+pub(crate) struct Found {
     pub location: Location,
     pub size: u64,
 }
@@ -46,16 +46,16 @@ impl Found {
 }
 
 /// How many of these files are worth reading at once.
-pub(super) fn parallelism(files: &[Found]) -> usize {
+pub(crate) fn parallelism(files: &[Found]) -> usize {
     files.iter().find(|file| file.location.is_remote()).or(files.first()).map_or(1, |file| file.location.parallelism())
 }
 
-pub(super) fn is_glob(text: &str) -> bool {
+pub(crate) fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }
 
 /// Each file once, in the order given. What a folder or a glob gives is sorted.
-pub(super) fn expand(patterns: &[String], wanted: Wanted, access: &Access, stop: &Stop) -> Result<Vec<Found>> {
+pub(crate) fn expand(patterns: &[String], wanted: Wanted, access: &Access, stop: &Stop) -> Result<Vec<Found>> {
     if patterns.is_empty() {
         return Err(Error::argument("the list of paths is empty"));
     }

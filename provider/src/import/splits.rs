@@ -7,13 +7,13 @@ use super::kind::folder_and_name;
 const SPLITS: [&str; 9] = ["train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"];
 
 /// `train` and `val2017` are; `train_station` is not.
-pub(super) fn is_split(name: &str) -> bool {
+pub(crate) fn is_split(name: &str) -> bool {
     let word = name.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end_matches(['_', '-']);
     SPLITS.iter().any(|split| word.eq_ignore_ascii_case(split))
 }
 
 /// From a word of a shard's name, from its folder, or from a name such as `extra-00000-of-00004`.
-pub(super) fn of_shard(shard: &Location) -> Option<String> {
+pub(crate) fn of_shard(shard: &Location) -> Option<String> {
     let path = shard.to_string();
     let (folder, name) = folder_and_name(&path);
     let counted = match name.rsplitn(4, '-').collect::<Vec<_>>()[..] {

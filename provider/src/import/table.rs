@@ -23,8 +23,8 @@ use crate::error::to_engine;
 use crate::fetch::{BlobFetchExec, Fetcher};
 
 /// A batch ends at whichever it reaches first.
-pub(super) const BATCH_ROWS: usize = 8192;
-pub(super) const BATCH_BYTES: usize = 4 << 20;
+pub(crate) const BATCH_ROWS: usize = 8192;
+pub(crate) const BATCH_BYTES: usize = 4 << 20;
 
 /// Takes the columns of a batch and its number of rows. It fails once the query has ended.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> ferrosql_dataset::Result<()>;

@@ -12,7 +12,7 @@ const AS_A_SHELL: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
 
 /// Cuts the query string off a web address. Elsewhere a question mark is part of a glob.
-pub(super) fn before_and_query(text: &str) -> (&str, &str) {
+pub(crate) fn before_and_query(text: &str) -> (&str, &str) {
     let is_web = text.split_once("://").is_some_and(|(scheme, _)| ["http", "https"].contains(&&*scheme.to_lowercase()));
     text.split_at(text.find('?').filter(|_| is_web).unwrap_or(text.len()))
 }

@@ -12,7 +12,7 @@ use crate::query::{Interrupt, interruptibly};
 
 /// Tells work that nobody waits for it any more.
 #[derive(Clone, Default)]
-pub(super) struct Stop(Arc<AtomicBool>);
+pub(crate) struct Stop(Arc<AtomicBool>);
 
 impl Stop {
     pub fn check(&self) -> Result<()> {
@@ -21,7 +21,7 @@ impl Stop {
 }
 
 /// Runs `jobs`, so many `at_once`, and hands their results to `take` in order.
-pub(super) fn all<T: Send + 'static>(
+pub(crate) fn all<T: Send + 'static>(
     interrupt: Interrupt,
     at_once: usize,
     jobs: Vec<Job<impl FnOnce(&Stop) -> Result<T> + Send + 'static>>,
@@ -40,7 +40,7 @@ fn stoppable<T>(work: impl FnOnce(&Stop) -> Result<T>, stop: Stop) -> impl FnOnc
     move || work(&stop).map_err(to_engine)
 }
 
-pub(super) fn one<T: Send + 'static>(
+pub(crate) fn one<T: Send + 'static>(
     interrupt: Interrupt,
     work: impl FnOnce(&Stop) -> Result<T> + Send + 'static,
 ) -> Result<T> {

@@ -1,5 +1,6 @@
-//! The SQL that names a dataset: `FROM 'path'`, the table functions and `CREATE EXTERNAL TABLE`.
+//! The SQL that names a dataset or files: `FROM 'path'`, the table functions and `CREATE EXTERNAL TABLE`.
 
+mod named;
 mod request;
 
 use std::collections::HashMap;
@@ -16,6 +17,7 @@ use datafusion::sql::sqlparser::ast::TableFactor;
 use ferrosql_dataset::Access;
 use parking_lot::Mutex;
 
+pub(crate) use self::named::Named;
 pub(crate) use self::request::{Opened, Request};
 use crate::Params;
 use crate::error::to_engine;
@@ -26,7 +28,7 @@ pub(crate) struct Relations {
     access: Access,
     params: Params,
     /// Within one statement, each mention of a table gets the same version of it.
-    opened: Option<Mutex<HashMap<Request, Opened>>>,
+    opened: Option<Mutex<HashMap<Named, Opened>>>,
     pins: Arc<Pins>,
 }
 
@@ -41,7 +43,7 @@ impl Relations {
 
     /// `None` if the relation is not one of ours.
     pub fn open(&self, relation: &TableFactor) -> Result<Option<Opened>> {
-        let Some(request) = Request::of_relation(relation, &self.params).map_err(to_engine)? else { return Ok(None) };
+        let Some(request) = Named::of_relation(relation, &self.params).map_err(to_engine)? else { return Ok(None) };
         let Some(opened) = &self.opened else { return request.open(&self.access).map(Some).map_err(to_engine) };
         if let Some(known) = opened.lock().get(&request) {
             return Ok(Some(known.clone()));

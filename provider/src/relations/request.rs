@@ -25,13 +25,17 @@ pub(crate) struct Opened {
     pub short_name: String,
     /// The dataset's folder and version.
     pub found_at: (String, u64),
+    /// What was read, but perhaps not as its author meant.
+    pub warnings: Vec<String>,
 }
 
 fn argument_of_sql(expr: &Expr, params: &Params) -> Option<Argument> {
+    let text = |item: &Expr| if let Argument::Text(text) = argument_of_sql(item, params)? { Some(text) } else { None };
     match expr {
-        Expr::Array(array) => {
-            let text = |item| if let Argument::Text(text) = argument_of_sql(item, params)? { Some(text) } else { None };
-            array.elem.iter().map(text).collect::<Option<_>>().map(Argument::List)
+        Expr::Array(array) => array.elem.iter().map(text).collect::<Option<_>>().map(Argument::List),
+        Expr::Dictionary(entries) => {
+            let pairs = entries.iter().map(|entry| Some((entry.key.value.clone(), text(&entry.value)?)));
+            pairs.collect::<Option<_>>().map(Argument::Pairs)
         }
         Expr::Value(value) => match &value.value {
             Value::SingleQuotedString(text) => Some(Argument::Text(text.clone())),
@@ -53,8 +57,35 @@ fn argument_of_param(value: &ScalarValue) -> Option<Argument> {
             let texts = items.as_string::<i32>().iter().map(|item| item.map(str::to_owned));
             texts.collect::<Option<_>>().map(Argument::List)
         }
+        ScalarValue::Struct(entries) => {
+            let pairs = entries.fields().iter().zip(entries.columns()).map(|(key, value)| {
+                Some((key.name().clone(), value.as_string_opt::<i32>()?.iter().next()??.to_owned()))
+            });
+            pairs.collect::<Option<_>>().map(Argument::Pairs)
+        }
         other => other.try_as_str()?.map(|text| Argument::Text(text.to_owned())),
     }
+}
+
+type Arguments = (Vec<Argument>, Vec<(String, Argument)>);
+
+/// Those without a name, and those with one, which is in lower case.
+pub(super) fn arguments(function: &str, args: &[FunctionArg], params: &Params) -> Result<Arguments> {
+    let (mut positional, mut named) = (Vec::new(), Vec::new());
+    for arg in args {
+        let (name, value) = match arg {
+            FunctionArg::Named { name, arg, .. } => (Some(name.value.clone()), arg),
+            FunctionArg::ExprNamed { name, arg, .. } => (Some(name.to_string()), arg),
+            FunctionArg::Unnamed(arg) => (None, arg),
+        };
+        let value = if let FunctionArgExpr::Expr(expr) = value { argument_of_sql(expr, params) } else { None };
+        let value = value.ok_or_else(|| request::Request::unusable(function, arg))?;
+        match name {
+            Some(name) => named.push((name.to_lowercase(), value)),
+            None => positional.push(value),
+        }
+    }
+    Ok((positional, named))
 }
 
 impl Request {
@@ -66,31 +97,18 @@ impl Request {
         request::Request::of_options(path, options).map(Self)
     }
 
-    /// `None` if the relation is neither a quoted path nor one of our functions.
+    /// `None` if the relation is none of the functions of datasets.
     pub fn of_relation(relation: &TableFactor, params: &Params) -> Result<Option<Self>> {
         let TableFactor::Table { name, args, .. } = relation else { return Ok(None) };
         let Some(name) = name.0.first().and_then(|part| part.as_ident()).filter(|_| name.0.len() == 1) else {
             return Ok(None);
         };
-        let Some(args) = args else { return Ok((name.quote_style == Some('\'')).then(|| Self::of_path(&name.value))) };
+        let Some(args) = args else { return Ok(None) };
         let function = name.value.to_lowercase();
         if !request::Request::FUNCTIONS.contains(&function.as_str()) {
             return Ok(None);
         }
-        let (mut positional, mut named) = (Vec::new(), Vec::new());
-        for arg in &args.args {
-            let (name, value) = match arg {
-                FunctionArg::Named { name, arg, .. } => (Some(name.value.clone()), arg),
-                FunctionArg::ExprNamed { name, arg, .. } => (Some(name.to_string()), arg),
-                FunctionArg::Unnamed(arg) => (None, arg),
-            };
-            let value = if let FunctionArgExpr::Expr(expr) = value { argument_of_sql(expr, params) } else { None };
-            let value = value.ok_or_else(|| request::Request::unusable(&function, arg))?;
-            match name {
-                Some(name) => named.push((name.to_lowercase(), value)),
-                None => positional.push(value),
-            }
-        }
+        let (positional, named) = arguments(&function, &args.args, params)?;
         request::Request::of_call(&function, &positional, named).map(|request| Some(Self(request)))
     }
 
@@ -115,6 +133,12 @@ impl Request {
             }
         };
         let found_at = answer.pinned.pin().map(|(root, version)| (root.to_owned(), version)).expect("it is pinned");
-        Ok(Opened { provider, identity: answer.pinned.identity(), short_name: answer.short_name, found_at })
+        Ok(Opened {
+            provider,
+            identity: answer.pinned.identity(),
+            short_name: answer.short_name,
+            found_at,
+            warnings: Vec::new(),
+        })
     }
 }

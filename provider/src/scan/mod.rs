@@ -30,6 +30,7 @@ use ferrosql_dataset::{BlobReader, Table};
 use futures::{TryStreamExt, stream};
 
 use self::predicate::Predicate;
+pub(crate) use self::predicate::pruning_predicate;
 use self::run::RunReader;
 use crate::fetch::{Fetcher, threads_per_partition};
 use crate::jobs::{self, Job};

@@ -28,6 +28,17 @@ pub(super) struct Predicate {
     pruning: Option<PruningPredicate>,
 }
 
+/// `None` if statistics can rule nothing out.
+pub(crate) fn pruning_predicate(expr: &Arc<dyn PhysicalExpr>, schema: &SchemaRef) -> Option<PruningPredicate> {
+    let pruning =
+        PruningPredicateBuilder::new().with_file_schema(Arc::clone(schema)).try_build(Arc::clone(expr)).ok()?;
+    // DataFusion prunes through casts, but this one does not keep the order of negative numbers.
+    let casts_to_boolean = expr.exists(|part| {
+        Ok((part.is::<CastExpr>() || part.is::<TryCastExpr>()) && part.data_type(schema)? == DataType::Boolean)
+    });
+    (!pruning.always_true() && !casts_to_boolean.ok()?).then_some(pruning)
+}
+
 impl Predicate {
     pub fn new(table: &Table, expr: Arc<dyn PhysicalExpr>) -> Result<Self> {
         let columns = collect_columns(&expr).into_iter().map(|column| table.schema().index_of(column.name()));
@@ -36,12 +47,7 @@ impl Predicate {
         columns.dedup();
         let schema = Arc::new(table.schema().project(&columns)?);
         let expr = reassign_expr_columns(expr, &schema)?;
-        let pruning = PruningPredicateBuilder::new().with_file_schema(Arc::clone(&schema)).try_build(Arc::clone(&expr));
-        // DataFusion prunes through casts, but this one does not keep the order of negative numbers.
-        let casts_to_boolean = expr.exists(|part| {
-            Ok((part.is::<CastExpr>() || part.is::<TryCastExpr>()) && part.data_type(&schema)? == DataType::Boolean)
-        })?;
-        let pruning = pruning.ok().filter(|pruning| !pruning.always_true() && !casts_to_boolean);
+        let pruning = pruning_predicate(&expr, &schema);
         Ok(Self { expr, columns, schema, pruning })
     }
 

@@ -31,7 +31,7 @@ pub use self::effect::Effect;
 pub use self::pins::Pin;
 pub(crate) use self::pins::Pins;
 use crate::query::{Interrupt, interruptibly, stream_table};
-use crate::relations::Request;
+use crate::relations::{Named, Request};
 use crate::{Query, export, from_engine};
 
 /// Values for placeholders, by name without the `$`. Positional ones are named `1`, `2` and so on.
@@ -53,6 +53,8 @@ pub struct Planned {
     pub query: Query,
     pub pins: Vec<Pin>,
     pub effect: Effect,
+    /// What was read, but perhaps not as its author meant. The user must be shown these.
+    pub warnings: Vec<String>,
 }
 
 pub struct Session {
@@ -100,16 +102,18 @@ impl Session {
         let planned = statement::plan(self.context.state(), self.access.clone(), text, params, Arc::clone(&pins));
         let (mut plan, destination) = interruptibly(self.interrupt, planned)?;
         if let Some(destination) = destination {
+            let warnings = pins.warnings();
             let (effect, pins) = (destination.table_name().map_or(Effect::Other, Effect::Inserts), Pins::default());
             return Ok(Planned {
                 query: destination.write(&self.query(plan)?, self, &pins)?,
                 pins: pins.found(),
                 effect,
+                warnings,
             });
         }
         pins.cover_external_table(&mut plan, &self.access)?;
         let effect = Effect::of(&plan, |name| self.context.table_exist(TableReference::bare(name)).unwrap_or(false));
-        Ok(Planned { query: self.start(plan)?, pins: pins.found(), effect })
+        Ok(Planned { query: self.start(plan)?, pins: pins.found(), effect, warnings: pins.warnings() })
     }
 
     fn start(&self, plan: LogicalPlan) -> Result<Query> {
@@ -147,18 +151,19 @@ impl Session {
         self.query(scan.map_err(from_engine)?)
     }
 
-    /// The same as `FROM read_ferroload(path)`.
+    /// The same as `FROM 'path'`.
     pub fn read_dataset(&self, path: &str) -> Result<Planned> {
         let pins = Pins::default();
         Ok(Planned {
-            query: self.read_request(&Request::of_path(path), &pins)?,
+            query: self.read_table("dataset", pins.open(&Named::of_path(path), &self.access)?.provider)?,
             pins: pins.found(),
             effect: Effect::Reads,
+            warnings: pins.warnings(),
         })
     }
 
     pub(crate) fn read_request(&self, request: &Request, pins: &Pins) -> Result<Query> {
-        self.read_table("dataset", pins.open(request, &self.access)?.provider)
+        self.read_table("dataset", pins.open(&Named::Dataset(request.clone()), &self.access)?.provider)
     }
 
     pub fn read_batches(&self, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Query> {

@@ -4,7 +4,7 @@ use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use ferrosql_dataset::{Access, Result};
 use parking_lot::Mutex;
 
-use crate::relations::{Opened, Request};
+use crate::relations::{Named, Opened, Request};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pin {
@@ -20,11 +20,12 @@ pub struct Pin {
 pub(crate) struct Pins {
     given: Vec<Pin>,
     found: Mutex<Vec<Pin>>,
+    warnings: Mutex<Vec<String>>,
 }
 
 impl Pins {
     pub fn new(given: Vec<Pin>) -> Self {
-        Self { given, found: Mutex::default() }
+        Self { given, ..Self::default() }
     }
 
     /// In the order in which the statement names them.
@@ -32,16 +33,19 @@ impl Pins {
         self.found.lock().clone()
     }
 
-    pub fn open(&self, request: &Request, access: &Access) -> Result<Opened> {
+    pub fn warnings(&self) -> Vec<String> {
+        self.warnings.lock().clone()
+    }
+
+    pub fn open(&self, request: &Named, access: &Access) -> Result<Opened> {
         let asked = request.identity();
         let opened = match self.given.iter().find(|pin| pin.request == asked) {
-            Some(pin) => {
-                Opened { short_name: pin.short_name.clone(), ..request.pinned_to(&pin.root, pin.version).open(access)? }
-            }
+            Some(pin) => Opened { short_name: pin.short_name.clone(), ..request.open_at(pin, access)? },
             None => request.open(access)?,
         };
         let ((root, version), short_name) = (opened.found_at.clone(), opened.short_name.clone());
         self.found.lock().push(Pin { request: asked, root, version, short_name });
+        self.warnings.lock().extend(opened.warnings.iter().cloned());
         Ok(opened)
     }
 
@@ -53,7 +57,7 @@ impl Pins {
         {
             let options =
                 command.options.iter().map(|(key, value)| (key.trim_start_matches("format."), value.as_str()));
-            let (root, version) = self.open(&Request::of_options(path, options)?, access)?.found_at;
+            let (root, version) = self.open(&Named::Dataset(Request::of_options(path, options)?), access)?.found_at;
             if !self.given.is_empty() {
                 command.locations = vec![root];
                 command.options.retain(|key, _| key.trim_start_matches("format.") != "version");

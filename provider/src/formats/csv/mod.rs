@@ -52,6 +52,11 @@ pub(crate) fn read(text: &str, expected: &Expected<'_>) -> Result<Parsed> {
     Ok(Parsed { rows: RecordBatch::try_from_iter_with_nullable(typed)?, lines, warnings })
 }
 
+/// Text that stands outside any file, typed as a column of one would be.
+pub(crate) fn typed(cells: StringArray) -> ArrayRef {
+    types::convert(&cells, false).unwrap_or_else(|_| Arc::new(cells))
+}
+
 /// The separator is the one that makes a header of the earliest record, and of those, the widest header.
 fn find_header<'a>(text: &'a str, expected: &Expected<'_>) -> Result<(u8, Record<'a>, Records<'a>)> {
     let with_separator = |separator| {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
 use arrow::datatypes::DataType;
 use ferrosql_dataset::{Error, OpenFile, Result};
-use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
+use parquet::file::metadata::ParquetMetaData;
 
 use super::{Content, HuggingFace, Shard, media};
-use crate::formats::parquet::ParquetFile;
+use crate::formats::parquet::{ParquetFile, row_bytes};
 use crate::formats::widen::conformed;
 use crate::import::table::{BATCH_BYTES, BATCH_ROWS, Emit};
 
@@ -73,11 +73,5 @@ impl HuggingFace {
 }
 
 fn rows_in_a_batch(file: &ParquetMetaData, leaves: &[usize]) -> usize {
-    let row_bytes = |group: &RowGroupMetaData| {
-        let sizes = leaves.iter().map(|&leaf| group.column(leaf));
-        let bytes =
-            sizes.map(|chunk| chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0)));
-        bytes.fold(0, i64::saturating_add) / group.num_rows().max(1)
-    };
-    (BATCH_BYTES / file.row_groups().iter().map(row_bytes).fold(1, i64::max) as usize).max(1)
+    (BATCH_BYTES / file.row_groups().iter().map(|group| row_bytes(group, leaves)).fold(1, usize::max)).max(1)
 }

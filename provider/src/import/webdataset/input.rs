@@ -2,21 +2,20 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use ferrosql_dataset::{Error, ErrorKind, FileReader, Location, OpenFile, Result};
-use flate2::bufread::MultiGzDecoder;
+use ferrosql_dataset::{Error, FileReader, Location, OpenFile, Result};
 
+use crate::formats::unpack::{self, check_ratio, is_packed, unpacker};
 use crate::import::work::Stop;
 
-/// A compressed tar may unpack to this many times its size, plus the allowance. One of tiny members needs about 100.
+/// A compressed tar may unpack to this many times its size, plus an allowance. One of tiny members needs about 100.
 const MAX_RATIO: u64 = 250;
-const ALLOWANCE_BYTES: u64 = 64 << 20;
 /// Several small members come in one read, and little of a large one is read for nothing.
 const PLAIN_BUFFER_BYTES: usize = 16 << 10;
 const UNPACKED_BUFFER_BYTES: usize = 256 << 10;
 
 enum Bytes {
     Plain(BufReader<FileReader>),
-    Unpacked(BufReader<Box<dyn Read>>),
+    Unpacked(BufReader<unpack::Bytes>),
 }
 
 pub(super) struct Input {
@@ -30,12 +29,10 @@ impl Input {
     pub fn open(tar: &Location, stop: Stop) -> Result<Self> {
         let file = OpenFile::open(tar)?;
         let mut stored = BufReader::with_capacity(PLAIN_BUFFER_BYTES, file.reader());
-        let unpacked =
-            |decoder: Box<dyn Read>| Bytes::Unpacked(BufReader::with_capacity(UNPACKED_BUFFER_BYTES, decoder));
-        let bytes = match stored.fill_buf()? {
-            [0x1f, 0x8b, ..] => unpacked(Box::new(MultiGzDecoder::new(stored))),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => unpacked(Box::new(zstd::Decoder::with_buffer(stored)?)),
-            _ => Bytes::Plain(stored),
+        let bytes = if is_packed(stored.fill_buf()?) {
+            Bytes::Unpacked(BufReader::with_capacity(UNPACKED_BUFFER_BYTES, unpacker(stored, file.size(), MAX_RATIO)?))
+        } else {
+            Bytes::Plain(stored)
         };
         Ok(Self { bytes, position: 0, file, stop })
     }
@@ -57,10 +54,8 @@ impl Input {
     fn check_reach(&self, position: u64) -> Result<()> {
         if self.is_plain() && position > self.file.size() {
             Err(self.truncated())
-        } else if position > ALLOWANCE_BYTES.saturating_add(self.file.size().saturating_mul(MAX_RATIO)) {
-            let message = format!("it unpacks to over {MAX_RATIO} times its size; if you trust it, unpack it first");
-            Err(Error::new(ErrorKind::Unsupported, message))
         } else {
+            check_ratio(self.file.size(), position, MAX_RATIO)?;
             self.stop.check()
         }
     }
@@ -95,15 +90,7 @@ impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = match &mut self.bytes {
             Bytes::Plain(file) => file.read(buffer)?,
-            // Under a kind of its own, an early end is not taken for the end of the tar.
-            Bytes::Unpacked(stream) => stream.read(buffer).map_err(|error| {
-                let is_of_the_file = error.raw_os_error().is_some() || Error::within(&error).is_some();
-                if is_of_the_file {
-                    error
-                } else {
-                    io::Error::other(Error::corrupt(format_args!("it is truncated or damaged: {error}")))
-                }
-            })?,
+            Bytes::Unpacked(stream) => stream.read(buffer)?,
         };
         self.position += count as u64;
         Ok(count)

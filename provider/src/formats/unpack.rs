@@ -1,0 +1,70 @@
+//! Files compressed with gzip or zstd. The first bytes tell which, whatever the name.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use ferrosql_dataset::{Error, ErrorKind, OpenFile, Result};
+use flate2::bufread::MultiGzDecoder;
+
+const STORED_BUFFER_BYTES: usize = 64 << 10;
+/// Gzip cannot exceed it, and tables that repeat one row come near.
+const MAX_RATIO: u64 = 1100;
+const ALLOWANCE_BYTES: u64 = 64 << 20;
+
+pub(crate) type Bytes = Box<dyn Read + Send>;
+
+pub(crate) fn is_packed(start: &[u8]) -> bool {
+    // Parallel zstd starts with a frame to skip.
+    matches!(start, [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+}
+
+/// Refuses what would take far more time or memory than the size of its file suggests.
+pub(crate) fn check_ratio(stored: u64, unpacked: u64, ratio: u64) -> Result<()> {
+    if unpacked <= ALLOWANCE_BYTES.saturating_add(stored.saturating_mul(ratio)) {
+        return Ok(());
+    }
+    let message = format!("it unpacks to over {ratio} times its size; if you trust it, unpack it first");
+    Err(Error::new(ErrorKind::Unsupported, message))
+}
+
+/// `stored` has `size` bytes, of which it is at the first, and [`is_packed`].
+pub(crate) fn unpacker(mut stored: impl BufRead + Send + 'static, size: u64, ratio: u64) -> Result<Bytes> {
+    let decoder: Bytes = if stored.fill_buf()?.starts_with(&[0x1f]) {
+        Box::new(MultiGzDecoder::new(stored))
+    } else {
+        let mut decoder = zstd::Decoder::with_buffer(stored)?;
+        // Large corpora are packed with `--long=31`. The window takes memory only as it fills.
+        decoder.window_log_max(31)?;
+        Box::new(decoder)
+    };
+    Ok(Box::new(Unpacker { decoder, size, ratio, position: 0 }))
+}
+
+/// The content of a file that may be compressed.
+pub(crate) fn unpacked(file: &OpenFile) -> Result<Bytes> {
+    let mut stored = BufReader::with_capacity(STORED_BUFFER_BYTES, file.reader());
+    if is_packed(stored.fill_buf()?) { unpacker(stored, file.size(), MAX_RATIO) } else { Ok(Box::new(stored)) }
+}
+
+struct Unpacker {
+    decoder: Bytes,
+    size: u64,
+    ratio: u64,
+    position: u64,
+}
+
+impl Read for Unpacker {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // Under a kind of its own, an early end is not taken for the end of the content.
+        let count = self.decoder.read(buffer).map_err(|error| {
+            let is_of_the_file = error.raw_os_error().is_some() || Error::within(&error).is_some();
+            if is_of_the_file {
+                error
+            } else {
+                io::Error::other(Error::corrupt(format_args!("it is truncated or damaged: {error}")))
+            }
+        })?;
+        self.position += count as u64;
+        check_ratio(self.size, self.position, self.ratio).map_err(io::Error::other)?;
+        Ok(count)
+    }
+}
