@@ -54,8 +54,11 @@ pub fn interrupt_this_thread_by(check: Check) {
     INTERRUPT.get_or_init(|| (thread::current().id(), check));
 }
 
-/// Fails if the host wants this thread stopped.
+/// Fails if the host, or whoever called [`until`], wants this thread stopped.
 pub fn check_interrupt() -> Result<()> {
+    if STOP.with_borrow(Clone::clone).is_some_and(|stop| stop()) {
+        return Err(Error::new(ErrorKind::Interrupted, "the work was stopped"));
+    }
     INTERRUPT.get().filter(|(own, _)| *own == thread::current().id()).map_or(Ok(()), |(_, check)| check())
 }
 
@@ -73,9 +76,6 @@ pub(crate) fn wait_interruptibly<T: Send>(future: impl Future<Output = Result<T>
     loop {
         if let Ok(outcome) = wait(async { tokio::time::timeout(CHECK_INTERVAL, &mut future).await }) {
             return outcome;
-        }
-        if STOP.with_borrow(Clone::clone).is_some_and(|stop| stop()) {
-            return Err(Error::new(ErrorKind::Interrupted, "the work was stopped"));
         }
         check_interrupt()?;
     }

@@ -64,7 +64,7 @@ impl Draft {
             Some(finish) => finish(feed.list.gather(&listed)?)?,
             None => feed.list.gather(&listed)?,
         };
-        let arrays = feed.columns.usable(&rows, feed.skips_errors, |row| listed[row])?;
+        let arrays = feed.columns.usable(&rows, feed.skips_errors, |row| feed.first_row + listed[row])?;
         stopwatch.lap(Stage::Collate);
         let mut rooms = Vec::with_capacity(arrays.len());
         for (column, array) in feed.columns.0.iter().zip(&arrays) {

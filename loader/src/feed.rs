@@ -51,6 +51,8 @@ pub struct FeedOptions {
     pub weights: Option<String>,
     /// Leaves out the rows whose blobs are missing, damaged or not what their decoder takes.
     pub skips_errors: bool,
+    /// Where the list is a window on a query's rows, the position of its first.
+    pub first_row: u64,
 }
 
 pub struct Feed {
@@ -59,6 +61,7 @@ pub struct Feed {
     pub(crate) columns: Columns,
     pub(crate) weights: Option<Weights>,
     pub(crate) skips_errors: bool,
+    pub(crate) first_row: u64,
     pub(crate) buffers: Arc<BufferPool>,
     pub(crate) times: Times,
     pub(crate) cache_fit: OnceLock<CacheFit>,
@@ -67,12 +70,12 @@ pub struct Feed {
 impl Feed {
     /// Calls `list` only once the options are known to fit the source. It reads no blob.
     pub fn new(source: Source, options: FeedOptions, list: impl FnOnce() -> Result<RowList>) -> Result<Self> {
-        let FeedOptions { columns, weights, skips_errors } = options;
+        let FeedOptions { columns, weights, skips_errors, first_row } = options;
         let buffers = BufferPool::new(queue::LEAST_AHEAD * columns.decode.len());
         let (columns, list) = (Columns::new(&source, columns)?, list()?);
         // A NULL is better reported now than hours into an epoch.
         for (chunk, first) in list.chunks().filter(|_| source.finish.is_none()) {
-            columns.usable(chunk, skips_errors, |row| first + row as u64)?;
+            columns.usable(chunk, skips_errors, |row| first_row + first + row as u64)?;
         }
         let weights = weights.map(|name| Weights::of(&list, &source, &name)).transpose()?;
         Ok(Self {
@@ -81,6 +84,7 @@ impl Feed {
             columns,
             weights,
             skips_errors,
+            first_row,
             buffers,
             times: Times::default(),
             cache_fit: OnceLock::new(),

@@ -112,7 +112,7 @@ impl Job {
             let framing = shared.map_or_else(|| pick.random.child(column.stream).into(), |frame| Framing::Like(*frame));
             let task = Task { blobs: &self.feed.source.blobs, column, cell, framing, sink, row };
             // SAFETY: `next_row` hands each row to one thread.
-            unsafe { task.run(stopwatch, || describe_row(&self.rows, row, pick.row)) }?;
+            unsafe { task.run(stopwatch, || describe_row(&self.rows, row, self.feed.first_row + pick.row)) }?;
         }
         Ok(())
     }

@@ -25,6 +25,7 @@ mod stack;
 mod step;
 mod tensor;
 mod times;
+mod windows;
 
 pub use self::collate::{Batch, BlobList, Column, Form};
 pub use self::columns::{ColumnOptions, Decoder, ImageColumn};
@@ -36,6 +37,7 @@ pub use self::schedule::Schedule;
 pub use self::step::Delivery;
 pub use self::tensor::Tensor;
 pub use self::times::Stage;
+pub use self::windows::{Cuts, Window, Windows};
 
 use arrow::datatypes::DataType;
 use ferrosql_dataset::{Error, ErrorKind, Result};

@@ -48,7 +48,7 @@ impl Picker {
                     .row_at(position)
             }
         };
-        Pick { row, random: self.random.child(AUGMENTATION_STREAM).child(position) }
+        Pick { row, random: self.random.child(AUGMENTATION_STREAM).child(self.feed.first_row + position) }
     }
 
     pub fn picks(&self, step: u64) -> Vec<Pick> {

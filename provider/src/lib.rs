@@ -26,6 +26,7 @@ use ferrosql_dataset::Access;
 
 pub use error::from_engine;
 pub use fetch::LateFetch;
+pub use files::FilesAbout;
 pub use functions::scalar_functions;
 pub use import::{FolderOptions, Imported, SourceKind};
 pub use query::{Batches, Interrupt, Query, RowPlan, SplitOptions};

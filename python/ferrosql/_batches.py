@@ -12,6 +12,8 @@ from typing import Any
 
 from ferrosql import _native
 from ferrosql._epochs import Cursor, Dropped, Progress
+from ferrosql._rows import Rows
+from ferrosql._stream import Stream
 from ferrosql.errors import ArgumentError
 
 _FINISHED_AHEAD = 2
@@ -21,13 +23,15 @@ _REPORT_SECONDS = 1.0
 class Batches(Iterator[Any]):
     """Moves the cursor only for a batch that it hands out, however many have been made ahead."""
 
-    def __init__(self, feed: _native.Feed, progress: Progress) -> None:
+    def __init__(self, rows: Rows | Stream, progress: Progress) -> None:
         self.cursor = Cursor(0, 0)
-        self._feed, self._progress, self.has_begun = feed, progress, False
+        self._rows, self._progress, self.has_begun = rows, progress, False
         self._totals: dict[str, float] = collections.defaultdict(int)
         self._reported, self._process = time.perf_counter(), os.getpid()
 
-    def aim(self, epoch: _native.Epoch, finish: Callable[[Any], Any] | None, cursor: Cursor, stride: int) -> None:
+    def aim(
+        self, epoch: Iterator[_native.Step], finish: Callable[[Any], Any] | None, cursor: Cursor, stride: int
+    ) -> None:
         """Gives it its epoch, or before its first batch another."""
         self.cursor, self._stride = cursor, stride
         self._take: Callable[[], tuple[_native.Step | None, float]] = (
@@ -66,7 +70,7 @@ class Batches(Iterator[Any]):
         self._progress.dropped.append(Dropped(self._process, self._counted(), None if self.has_begun else self.cursor))
 
     def _counted(self) -> dict[str, float]:
-        stages = zip(("read_seconds", "decode_seconds", "collate_seconds"), self._feed.take_seconds(), strict=True)
+        stages = zip(("read_seconds", "decode_seconds", "collate_seconds"), self._rows.take_seconds(), strict=True)
         return self._totals | dict(stages)
 
     def report(self, skipped: list[tuple[int, str]] | None = None) -> None:
@@ -81,7 +85,7 @@ class Batches(Iterator[Any]):
 class _Finisher:
     """Applies a function to each batch, in order, on a thread of its own."""
 
-    def __init__(self, epoch: _native.Epoch, finish: Callable[[Any], Any]) -> None:
+    def __init__(self, epoch: Iterator[_native.Step], finish: Callable[[Any], Any]) -> None:
         self._process = os.getpid()
         self._thread = ThreadPoolExecutor(1, "ferrosql-transform")
         self._start = functools.partial(self._thread.submit, _finish_next, epoch, finish)
@@ -102,7 +106,7 @@ class _Finisher:
             self._thread.shutdown(wait=False, cancel_futures=True)
 
 
-def _finish_next(epoch: _native.Epoch, finish: Callable[[Any], Any]) -> tuple[_native.Step | None, float]:
+def _finish_next(epoch: Iterator[_native.Step], finish: Callable[[Any], Any]) -> tuple[_native.Step | None, float]:
     step = next(epoch, None)
     if step is None or step[0] is None:
         return step, 0.0

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from ferrosql._checks import whole_number
 from ferrosql._epochs import Cursor
 from ferrosql._rows import Rows
+from ferrosql._stream import Stream
 from ferrosql.errors import ArgumentError, NotFoundError, QueryError
 
 _FORMAT = 1
+AnyRows: TypeAlias = Rows | Stream
 
 
-def write(cursor: Cursor, rows: Rows, order: Mapping[str, object], layout: Mapping[str, object]) -> dict[str, Any]:
+def write(cursor: Cursor, rows: AnyRows, order: Mapping[str, object], layout: Mapping[str, object]) -> dict[str, Any]:
     """`order` is what decides the sequence of rows. `layout` is how it is dealt, which binds only a worker's state."""
     state = {"format": _FORMAT, "epoch": cursor.epoch, "position": cursor.position, **order}
-    state |= {"rows": rows.feed.count, "fingerprint": rows.fingerprint, "versions": list(rows.versions)}
+    # All ranks know the count of a stream only at its end.
+    count = rows.count if isinstance(rows, Rows) or cursor.position == rows.count else None
+    state |= {"rows": count, "fingerprint": rows.fingerprint, "versions": list(rows.versions)}
     return state if cursor.step is None else state | {"step": cursor.step, "layout": dict(layout)}
 
 
-def read(state: Any, rows: Rows, order: Mapping[str, object], layout: Mapping[str, object]) -> tuple[Cursor, Rows]:
+def read(
+    state: Any, rows: AnyRows, order: Mapping[str, object], layout: Mapping[str, object]
+) -> tuple[Cursor, AnyRows]:
     """Where to continue, and in which rows: those of earlier dataset versions, if the state was taken on them."""
     needed = {"epoch", "position", "rows", "fingerprint", "versions", *order}
     if not isinstance(state, Mapping) or state.get("format") != _FORMAT or not needed <= state.keys():
@@ -35,13 +41,15 @@ def read(state: Any, rows: Rows, order: Mapping[str, object], layout: Mapping[st
         )
     rows = _rows_of(state, rows)
     epoch = whole_number("the state's epoch", state["epoch"], 0)
-    position = whole_number("the state's position", state["position"], 0, rows.feed.count)
+    position = whole_number("the state's position", state["position"], 0, rows.count or 2**63 - 1)
+    if isinstance(rows, Stream) and state["rows"] == position > 0:
+        rows.count = position
     return Cursor(
         epoch, position, whole_number("the state's step", state["step"], 0) if "step" in state else None
     ), rows
 
 
-def _rows_of(state: Mapping[str, Any], rows: Rows) -> Rows:
+def _rows_of(state: Mapping[str, Any], rows: AnyRows) -> AnyRows:
     if not isinstance(state["versions"], list | tuple):
         raise ArgumentError(f"the state's versions must be a list, not {state['versions']!r}")
     versions = [whole_number("the state's dataset version", version, 0) for version in state["versions"]]
@@ -53,8 +61,8 @@ def _rows_of(state: Mapping[str, Any], rows: Rows) -> Rows:
         raise ArgumentError(f"the state is from other rows, of dataset versions {versions}: {error}") from error
     if earlier.fingerprint != state["fingerprint"]:
         raise ArgumentError(
-            f"the state is from a different list of rows ({state['rows']} of them) than this loader's "
-            f"({earlier.feed.count}). Resume with the same query and seed; a source other than SQL or a Query must "
-            "itself ask for the dataset version that the run began on"
+            f"the state is from a different list of rows ({state['rows'] or 'a stream'} of them) than this loader's "
+            f"({earlier.count or 'a stream'}). Resume with the same query, files and seed; "
+            "a source other than SQL or a Query must itself ask for the dataset version that the run began on"
         )
     return earlier

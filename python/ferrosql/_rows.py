@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import mmap
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from multiprocessing import context, reduction
 from typing import Any
 
@@ -75,6 +75,27 @@ class Rows:
     @property
     def fingerprint(self) -> str:
         return f"{self.feed.fingerprint:016x}"
+
+    @property
+    def count(self) -> int:
+        return self.feed.count
+
+    @property
+    def columns(self) -> list[str]:
+        return self.feed.columns
+
+    @property
+    def description(self) -> str:
+        return f"{self.count} with the fingerprint {self.fingerprint}"
+
+    def counted(self) -> int:
+        return self.count
+
+    def take_seconds(self) -> list[float]:
+        return self.feed.take_seconds()
+
+    def epoch(self, options: dict[str, Any], convert: Callable[[Any], Any] | None) -> Iterator[_native.Step]:
+        return _native.Epoch(self.feed, options, convert)
 
     def at(self, versions: list[int]) -> Rows:
         """The rows that the query gives on these versions of its datasets, if it has as many."""

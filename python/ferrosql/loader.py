@@ -18,6 +18,7 @@ from ferrosql._checks import flag, one_of, seed_number, thread_count, whole_numb
 from ferrosql._epochs import Progress
 from ferrosql._ranks import Group, Ranks, given_ranks
 from ferrosql._rows import Rows, Treatment, is_spawning
+from ferrosql._stream import Stream, no_batch, rows_in_order
 from ferrosql.decoders import Decoder
 from ferrosql.errors import ArgumentError, UnsupportedError
 from ferrosql.session import Source
@@ -32,7 +33,8 @@ class Loader:
     """Batches of a query's rows, as dicts by column. It is a torch `IterableDataset`, and needs no `DataLoader`.
 
     The query runs once, here, and reads no blob. Each `iter()` starts the next epoch. Numbers and fixed-size lists
-    become tensors, lists of numbers become lists of tensors, and text and undecoded blobs become lists.
+    become tensors, lists of numbers become lists of tensors, and text and undecoded blobs become lists. Without
+    `shuffle`, a query that only filters and projects large files runs in each epoch instead, in constant memory.
 
     Args:
         source: SQL text, a Query, a DuckDB relation, a DataFusion DataFrame, or any Arrow table or stream.
@@ -93,16 +95,18 @@ class Loader:
         _output.framework(output)
 
         began = time.perf_counter()
-        self._rows = Rows(source, treatment, self._seed, self._threads)
+        read = Rows if self._shuffle or weights else rows_in_order
+        self._rows: Rows | Stream = read(source, treatment, self._seed, self._threads)
         if given and given.world_size > 1 and not self._rows.is_repeatable:
             raise ArgumentError(
                 "the query may give other rows on each run, so the ranks would not agree. Use random() in SQL text, "
                 "which the loader's seed decides, add an ORDER BY before the LIMIT, or store the rows first"
             )
-        if self._shuffle is True and self._rows.feed.count > _MANY_REQUESTS and self._rows.feed.overflows_cache():
+        feed = self._rows.feed if isinstance(self._rows, Rows) else None
+        if self._shuffle is True and feed and feed.count > _MANY_REQUESTS and feed.overflows_cache():
             advice = 'pass shuffle="blocks", or raise cache_size'
             warnings.warn(f"the cache cannot hold these small blobs, so each takes a request; {advice}", stacklevel=2)
-        self._placement = given or Group(self._rows.feed.columns)
+        self._placement = given or Group(self._rows.columns)
         self._progress = Progress()
         self._progress.record({"query_seconds": time.perf_counter() - began}, [])
         self._latest: weakref.ref[Batches] | None = None
@@ -110,7 +114,8 @@ class Loader:
         _LIVING[id(self)] = self
 
     def __len__(self) -> int:
-        """The number of batches that each rank gets in a whole epoch."""
+        """The number of batches that each rank gets in a whole epoch. A stream first counts its rows."""
+        self._rows.counted()
         return self._whole_steps(self._ranks())
 
     @property
@@ -141,7 +146,7 @@ class Loader:
         self._refuse_second_sharding()
         self._whole_steps(self._ranks())
         self._report()
-        batches = Batches(self._rows.feed, self._progress)
+        batches = Batches(self._rows, self._progress)
         self._aim(batches)
         self._latest = weakref.ref(batches)
         return batches
@@ -161,7 +166,7 @@ class Loader:
             "stride": workers,
             "threads": self._thread_count(ranks, workers),
         }
-        epoch = _native.Epoch(self._rows.feed, options, _output.converter(self._output))
+        epoch = self._rows.epoch(options, _output.converter(self._output))
         # A worker's batch is copied again on its way to the parent.
         pin = _output.pinner(self._pin_memory) if self._output == "torch" and not worker else None
         batches.aim(epoch, _output.chained(self._transform, pin), cursor, workers)
@@ -206,7 +211,7 @@ class Loader:
     def _ranks(self) -> Ranks:
         if isinstance(self._placement, Ranks):
             return self._placement
-        rows = f"{self._rows.feed.count} with the fingerprint {self._rows.fingerprint}"
+        rows = self._rows.description
         terms = {"rows": rows, "batch_size": self._batch_size, "drop_last": self._drop_last, **self._order()}
         return self._placement.ranks(terms if self._shuffle or terms["weights"] else terms | {"seed": None})
 
@@ -214,7 +219,8 @@ class Loader:
         return self._threads or -(-_native.count_cores() // (ranks.sharing_cores * workers))
 
     def _schedule(self, ranks: Ranks, position: int) -> tuple[int, int, int, int, bool]:
-        return self._rows.feed.count, position, self._batch_size, ranks.world_size, self._drop_last
+        # A stream that has not been counted may go on for ever, as far as anyone here knows.
+        return self._rows.count or 2**63, position, self._batch_size, ranks.world_size, self._drop_last
 
     def _steps_after(self, ranks: Ranks, position: int) -> int:
         return _native.count_steps(self._schedule(ranks, position))
@@ -224,10 +230,7 @@ class Loader:
         self._rows = self._rows.at(self._progress.marks().versions or self._rows.versions)
         if steps := self._steps_after(ranks, 0):
             return steps
-        needed = self._batch_size * ranks.world_size
-        raise ArgumentError(
-            f"drop_last leaves no batch: a step takes {needed} rows, and the query has {self._rows.feed.count}"
-        )
+        raise no_batch(self._batch_size * ranks.world_size, self._rows.count)
 
     def _refuse_second_sharding(self) -> None:
         if _host.is_called_by_accelerate() and self._ranks().world_size > 1:

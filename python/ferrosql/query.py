@@ -54,8 +54,9 @@ class Query:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """Streams the result as one dict per row."""
-        for batch in self.to_batches():
-            yield from batch.to_pylist()
+        batches = self._native.batches()
+        while rows := batches.next_rows():
+            yield from rows
 
     def count(self) -> int:
         """Returns the number of rows, reading only the blobs that a filter looks into."""

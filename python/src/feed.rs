@@ -38,7 +38,7 @@ pub struct Feed {
 }
 
 impl Feed {
-    fn wrap(py: Python<'_>, feed: loader::Feed, is_repeatable: bool) -> Self {
+    pub fn wrap(py: Python<'_>, feed: loader::Feed, is_repeatable: bool) -> Self {
         let fields = feed.source.schema.fields().iter();
         let scalars =
             fields.map(|field| Some((PyString::intern(py, field.name()).unbind(), values::scalar(field.data_type())?)));

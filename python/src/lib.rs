@@ -13,9 +13,11 @@ mod loader;
 mod options;
 mod progress;
 mod query;
+mod rows;
 mod session;
 mod storage;
 mod values;
+mod windows;
 mod writing;
 
 use pyo3::prelude::*;
@@ -54,5 +56,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<feed::Feed>()?;
     module.add_class::<query::Batches>()?;
     module.add_class::<query::Query>()?;
+    module.add_class::<rows::Rows>()?;
+    module.add_class::<windows::Windows>()?;
     module.add_class::<session::Session>()
 }

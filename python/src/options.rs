@@ -40,5 +40,10 @@ fn values(table: Option<Bound<'_, PyAny>>) -> PyResult<Vec<(String, ArrayRef)>> 
 pub fn feed_options(options: &Bound<'_, PyAny>) -> PyResult<FeedOptions> {
     let Options { decode, pad, fill, weights, skips_errors } = options.extract()?;
     let decode = decode.into_iter().map(|(name, given)| Ok((name, decoder(&given)?))).collect::<PyResult<_>>()?;
-    Ok(FeedOptions { columns: ColumnOptions { decode, pad: values(pad)?, fill: values(fill)? }, weights, skips_errors })
+    Ok(FeedOptions {
+        columns: ColumnOptions { decode, pad: values(pad)?, fill: values(fill)? },
+        weights,
+        skips_errors,
+        first_row: 0,
+    })
 }

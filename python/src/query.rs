@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use crate::arrow_stream::Stream;
 use crate::capsules::DataFusionTable;
 use crate::errors::detached;
+use crate::rows::Rows;
 
 #[pyclass(frozen, module = "ferrosql._native")]
 pub struct Query(pub provider::Query);
@@ -27,6 +28,15 @@ impl Query {
 
     fn count(&self, py: Python<'_>) -> PyResult<u64> {
         detached(py, || self.0.count())
+    }
+
+    /// If it reads files and nothing else: their format, number and size, and their rows if they record those.
+    fn files(&self) -> Option<(&'static str, usize, u64, Option<u64>)> {
+        self.0.files().map(|files| (files.format, files.count, files.bytes, files.rows))
+    }
+
+    fn stream_key(&self, py: Python<'_>) -> PyResult<Option<u64>> {
+        detached(py, || self.0.stream_key())
     }
 
     fn split(
@@ -69,5 +79,10 @@ impl Batches {
 
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<Stream>> {
         detached(py, || Ok(self.0.lock().next().transpose()?.map(Stream::of_batch)))
+    }
+
+    /// The next batch as dicts.
+    fn next_rows(&self, py: Python<'_>) -> PyResult<Option<Rows>> {
+        detached(py, || self.0.lock().next().transpose())?.map(|batch| Rows::new(py, &batch)).transpose()
     }
 }

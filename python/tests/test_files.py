@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import ferrosql as fs
-from support.files import COLUMNAR, numbered, read, save
+from support.files import COLUMNAR, TEXTUAL, numbered, read, save
 from support.queries import quoted
 
 pytestmark = pytest.mark.filterwarnings("error::ferrosql.DataWarning")
-every_format = pytest.mark.parametrize("kind", COLUMNAR)
+every_format = pytest.mark.parametrize("kind", COLUMNAR + TEXTUAL)
 
 
 @every_format
@@ -207,6 +207,8 @@ def test_damage_is_an_error_that_names_the_file(kind):
         ("read_files('a.parquet', sep => ';')", "'sep' is none of its options"),
         ("read_files('a.parquet', format => 'xlsx')", "format takes"),
         ("read_files('a.parquet', separator => ';')", "separator does not apply to parquet"),
+        ("read_files('a.parquet', columns => ['txt'])", "'txt', which no file has"),
+        ("read_files('a.parquet', rename => {'txt': 'body'})", "'txt', which no file has"),
     ],
 )
 def test_bad_options(call, cause):

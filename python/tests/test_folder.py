@@ -232,7 +232,7 @@ def test_json_as_python_writes_it():
 def test_a_bad_sidecar_is_named_and_can_be_kept_raw(name, data, cause):
     make("a.jpg")
     put(name, data)
-    with pytest.raises(fs.ArgumentError, match=f"photos/{name}: .*{cause}.*raw"):
+    with pytest.raises(fs.Error, match=f"photos/{name}: .*{cause}.*raw"):
         read()
     assert read(raw=name[1:])[0][name[2:]] == data
 

@@ -184,7 +184,7 @@ def test_only_the_part_that_is_keyed_by_data_stays_json():
 
 def test_a_bad_member_is_named_and_can_be_kept_raw():
     make_tar("a.tar", [("a.json", "{}"), ("b.json", "{oops")])
-    with pytest.raises(fs.ArgumentError, match=r"a\.tar: 'b\.json': line 1 is not valid JSON"):
+    with pytest.raises(fs.CorruptError, match=r"a\.tar: 'b\.json': line 1 is not valid JSON"):
         read()
     assert [row["json"] for row in read(raw=["json"])] == [b"{}", b"{oops"]
 

@@ -63,10 +63,6 @@ impl Columns {
         exactly.or_else(|| self.fields.iter().find(|field| field.name().to_lowercase() == lower)).map(AsRef::as_ref)
     }
 
-    pub fn names(&self) -> String {
-        self.fields.iter().map(|field| quoted(field.name())).collect::<Vec<_>>().join(", ")
-    }
-
     /// The schema, and the origins of its columns in each kind of file. What a file stores goes before a label.
     pub fn finish(mut self, labels: &[(String, ArrayRef)]) -> Result<(SchemaRef, Vec<Arc<[Origin]>>)> {
         let mut label_names = Vec::new();

@@ -61,6 +61,7 @@ impl Scan {
                 Parts { table: &self.table, file, footer: Some(footer) }.may_match(self.filter.as_ref())
             }),
             Reader::Arrow => ipc::pieces(&open, stored),
+            Reader::Text(layout) => Arc::clone(layout).pieces(&open, self.table.files[file].location.name(), stored),
         }
     }
 

@@ -16,7 +16,7 @@ use ferrosql_dataset::{Error, ErrorKind, FileReader, OpenFile, Result};
 use super::pieces::{Piece, Pieces};
 use super::survey::About;
 use crate::formats::unpack::{Bytes, check_ratio, unpacked};
-use crate::import::table::{BATCH_BYTES, BATCH_ROWS};
+use crate::formats::{BATCH_BYTES, BATCH_ROWS};
 
 const MAGIC: &[u8] = b"ARROW1";
 /// A column of one value packs very well.

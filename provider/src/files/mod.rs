@@ -15,11 +15,13 @@ mod pieces;
 mod pruning;
 mod survey;
 mod table;
+mod text;
 
 pub(crate) use self::exec::FileScanExec;
 pub(crate) use self::format::{Format, TABLE_FILES};
 pub(crate) use self::options::FileRequest;
 pub(crate) use self::table::FileTable;
+pub use self::table::FilesAbout;
 
 use ferrosql_dataset::{Error, ErrorKind, Location, Result};
 

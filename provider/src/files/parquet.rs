@@ -9,8 +9,8 @@ use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use super::pieces::{Piece, Pieces};
 use super::survey::About;
 use crate::formats::parquet::{ParquetFile, Stretch, row_bytes};
-use crate::formats::unpack::is_packed;
-use crate::import::table::{BATCH_BYTES, BATCH_ROWS};
+use crate::formats::unpack::{is_packed, mistaken};
+use crate::formats::{BATCH_BYTES, BATCH_ROWS};
 
 /// Few enough batches for a piece to finish while it waits its turn.
 const PIECE_BATCHES: usize = 8;
@@ -37,10 +37,7 @@ fn explained(error: Error, file: impl Read) -> Error {
             ErrorKind::Unsupported,
             "it is compressed as a whole, and Parquet is read from its end; unpack it first",
         ),
-        _ if start.starts_with(b"version https://git-lfs") => {
-            Error::corrupt("it is a Git LFS pointer, and not the file; run git lfs pull")
-        }
-        _ => Error::corrupt("it is no Parquet file"),
+        _ => mistaken(&start).unwrap_or_else(|| Error::corrupt("it is no Parquet file")),
     }
 }
 

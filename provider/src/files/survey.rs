@@ -12,7 +12,7 @@ use super::columns::Columns;
 use super::listing::{self, Listing};
 use super::options::Options;
 use super::table::{DataFile, FileTable, Reader};
-use super::{FileRequest, Format, ipc, labels, parquet};
+use super::{FileRequest, Format, ipc, labels, parquet, text};
 use crate::formats::text::quoted;
 use crate::import::paths::{self, Found};
 use crate::import::work::{self, Stop};
@@ -40,17 +40,24 @@ impl FileTable {
 fn survey(request: FileRequest, access: &Access, stop: &Stop) -> Result<(FileTable, Vec<String>)> {
     let (Listing { format, files }, options) = (listing::list(&request, access, stop)?, &request.options);
     options.check_for(format)?;
-    let (mut columns, warnings) = (Columns::default(), Vec::new());
+    let (mut columns, mut warnings) = (Columns::default(), Vec::new());
     let (reader, seen) = match format {
         Format::Parquet => (Reader::Parquet, ask_each(&files, parquet::about, options, &mut columns, stop)?),
         Format::Arrow => (Reader::Arrow, ask_each(&files, ipc::about, options, &mut columns, stop)?),
-        _ => return Err(Error::argument("text formats are not read yet")),
+        _ => {
+            let surveyed = text::survey(format, &files, options, stop)?;
+            let kind = columns.add(&surveyed.fields, &Options::default())?;
+            warnings = surveyed.warnings;
+            (Reader::Text(surveyed.layout), vec![(kind, None, None); files.len()])
+        }
     };
     let mut labels = labels::of(&files, &request, access)?;
     let is_known = |name: &str| columns.find(name).is_some() || labels.iter().any(|(label, _)| label == name);
-    if let Some(unknown) = options.columns.iter().flatten().find(|name| !is_known(name)) {
-        let (name, known) = (quoted(unknown), columns.names());
-        return Err(Error::argument(format_args!("columns names {name}, which no file has; they have {known}")));
+    let chosen = options.columns.iter().flatten().map(|name| ("columns", name, Some(name.as_str())));
+    let mut named = chosen.chain(options.rename.iter().map(|(old, _)| ("rename", old, options.name_of(old))));
+    if let Some((option, unknown, _)) = named.find(|(_, _, name)| name.is_some_and(|name| !is_known(name))) {
+        let (name, hint) = (quoted(unknown), "DESCRIBE the path to see their columns");
+        return Err(Error::argument(format_args!("{option} names {name}, which no file has; {hint}")));
     }
     if options.filename {
         let name = free_name("filename", |name| !is_known(name));

@@ -13,7 +13,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use ferrosql_dataset::{Edition, Error, Location, OpenFile, Result};
 
 use super::columns::Origin;
+use super::text::Layout;
 use super::{FileScanExec, Format};
+use crate::Query;
 use crate::formats::widen::conformed;
 use crate::scan::pruning_predicate;
 
@@ -21,6 +23,7 @@ use crate::scan::pruning_predicate;
 pub(crate) enum Reader {
     Parquet,
     Arrow,
+    Text(Arc<dyn Layout>),
 }
 
 pub(crate) struct DataFile {
@@ -71,6 +74,24 @@ impl FileTable {
             Origin::Absent => None,
         };
         conformed(values.as_ref(), self.schema.field(column), rows)
+    }
+}
+
+pub struct FilesAbout {
+    pub format: &'static str,
+    pub count: usize,
+    pub bytes: u64,
+    /// If the files record them.
+    pub rows: Option<u64>,
+}
+
+impl Query {
+    /// The files under `SELECT * FROM table`, if that is a table of files.
+    pub fn files(&self) -> Option<FilesAbout> {
+        let table = self.table().ok()?;
+        let FileTable { format, files, .. } = table.downcast_ref::<FileTable>()?;
+        let (bytes, rows) = (files.iter().map(|file| file.size).sum(), files.iter().map(|file| file.rows).sum());
+        Some(FilesAbout { format: format.name(), count: files.len(), bytes, rows })
     }
 }
 

@@ -1,5 +1,6 @@
-//! Tables in CSV, JSON Lines and Parquet files, read without loss. Nothing here knows of media or of folders.
+//! Tables in CSV, JSON and Parquet files, read without loss. Nothing here knows of media or of folders.
 
+pub(crate) mod chunks;
 pub(crate) mod csv;
 pub(crate) mod json;
 pub(crate) mod names;
@@ -12,6 +13,14 @@ use arrow::array::RecordBatch;
 
 /// The most fields of a record or an object that become columns. More are data, such as a map from ids to values.
 pub(crate) const MAX_COLUMNS: usize = 1000;
+
+/// A batch ends at whichever it reaches first.
+pub(crate) const BATCH_ROWS: usize = 8192;
+pub(crate) const BATCH_BYTES: usize = 4 << 20;
+
+/// What to do about a line that does not fit the columns that earlier ones gave.
+pub(crate) const INFER_ALL: &str =
+    "the columns were taken from the first lines, and read_files(path, infer_all => true) takes them from all";
 
 /// The rows of a text file. A column without any value has the null type, so that it widens to any other.
 pub(crate) struct Parsed {

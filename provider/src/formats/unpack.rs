@@ -17,6 +17,27 @@ pub(crate) fn is_packed(start: &[u8]) -> bool {
     matches!(start, [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
 }
 
+/// Names what a file is, if that is something that people take for a table.
+pub(crate) fn mistaken(start: &[u8]) -> Option<Error> {
+    let is_html = |tag: &[u8]| start.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
+    let (kind, what) = match start {
+        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            (ErrorKind::Unsupported, "a zip archive or a workbook; unpack it, or save it as CSV")
+        }
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', ..]
+        | [0xfd, b'7', b'z', b'X', b'Z', ..]
+        | [4, 0x22, 0x4d, 0x18, ..] => {
+            (ErrorKind::Unsupported, "compressed with neither gzip nor zstd; unpack it first")
+        }
+        _ if start.starts_with(b"version https://git-lfs") => {
+            (ErrorKind::Corrupt, "a Git LFS pointer, and not the file; run git lfs pull")
+        }
+        _ if is_html(b"<!doctype html") => (ErrorKind::Corrupt, "a web page, as a failed download leaves"),
+        _ => return None,
+    };
+    Some(Error::new(kind, format_args!("it is {what}")))
+}
+
 /// Refuses what would take far more time or memory than the size of its file suggests.
 pub(crate) fn check_ratio(stored: u64, unpacked: u64, ratio: u64) -> Result<()> {
     if unpacked <= ALLOWANCE_BYTES.saturating_add(stored.saturating_mul(ratio)) {

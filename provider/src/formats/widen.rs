@@ -30,6 +30,9 @@ fn widen(a: &DataType, b: &DataType) -> Option<DataType> {
         (Struct(a), Struct(b)) => united(a, b).ok().map(Struct),
         (Binary | LargeBinary | BinaryView, Binary | LargeBinary | BinaryView) => Some(LargeBinary),
         (Timestamp(a, zone), Timestamp(b, other)) if zone == other => Some(Timestamp(*a.max(b), zone.clone())),
+        (FixedSizeList(a, length), FixedSizeList(b, other)) if length == other && a.data_type() == b.data_type() => {
+            Some(DataType::new_fixed_size_list(a.data_type().clone(), *length, true))
+        }
         _ => match item(a).zip(item(b)) {
             Some((a, b)) => Some(DataType::new_list(widen(a.data_type(), b.data_type())?, true)),
             None => ferrosql_dataset::widen(a, b),
@@ -89,6 +92,23 @@ fn convert(values: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
             return Err(Error::argument(format_args!("another file holds floats, in which {large} would be rounded")));
         }
         _ => cast_with_options(values, target, &strictly)?,
+    })
+}
+
+/// The opposite of [`settled`], for values that are all NULL where `field` has the null type.
+pub(crate) fn unsettled(values: &ArrayRef, field: &Field) -> Result<ArrayRef> {
+    Ok(match field.data_type() {
+        DataType::Null => new_null_array(&DataType::Null, values.len()),
+        DataType::List(item) => {
+            let (_, offsets, items, nulls) = values.as_list::<i32>().clone().into_parts();
+            Arc::new(ListArray::try_new(Arc::clone(item), offsets, unsettled(&items, item)?, nulls)?)
+        }
+        DataType::Struct(fields) => {
+            let children =
+                values.as_struct().columns().iter().zip(fields).map(|(child, field)| unsettled(child, field));
+            Arc::new(StructArray::try_new(fields.clone(), children.collect::<Result<_>>()?, values.nulls().cloned())?)
+        }
+        _ => Arc::clone(values),
     })
 }
 

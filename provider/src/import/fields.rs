@@ -1,13 +1,15 @@
 //! The fields of samples that are made of files: what follows the sample's name, as `jpg` or `seg.png` does.
 
 use std::io::Read;
+use std::sync::Arc;
 
+use arrow::array::{ArrayRef, StringArray};
 use ferrosql_dataset::{Error, Result};
 use flate2::read::MultiGzDecoder;
 use indexmap::IndexMap;
 
 use super::kind::Kind;
-use crate::formats::json::{self, Json, Shape};
+use crate::formats::json::Shape;
 use crate::formats::text::{self, quoted};
 
 /// A field's number fits in a byte.
@@ -82,20 +84,27 @@ impl Field {
         Ok(text::decode(&bytes).map_err(with_advice)?.into_owned())
     }
 
-    pub fn parse<'a>(&self, text: &'a str) -> Result<Json<'a>> {
-        Ok(match (self.kind, text.trim()) {
-            (Kind::Json | Kind::Class, "") => Json::Null,
-            (Kind::Json, _) => json::parse(text, 1).map_err(with_advice)?,
-            (Kind::Class, class) => class.parse().map_or(Json::Text(class.into()), Json::Integer),
-            _ => Json::Text(text.into()),
-        })
-    }
-
     /// Widens the field's type to hold this value too.
     pub fn note(&mut self, text: &str) -> Result<()> {
-        let value = self.parse(text)?;
-        self.shape.add(&value);
+        match (self.kind, text.trim()) {
+            (Kind::Json | Kind::Class, "") => {}
+            (Kind::Json, _) => self.shape.add_text(text).map_err(with_advice)?,
+            (Kind::Class, class) => {
+                self.shape.merge(class.parse().map_or(Shape::Text, |class| Shape::Integer(class, class)))
+            }
+            _ => self.shape.merge(Shape::Text),
+        }
         Ok(())
+    }
+
+    /// Values that have been noted.
+    pub fn column<'a>(&self, texts: impl ExactSizeIterator<Item = Option<&'a str>>) -> Result<ArrayRef> {
+        let trimmed = |text: Option<&'a str>| text.map(str::trim).filter(|text| !text.is_empty());
+        match self.kind {
+            Kind::Json => self.shape.column(texts.map(trimmed)).map_err(with_advice),
+            Kind::Class => Ok(Arc::new(texts.map(trimmed).collect::<StringArray>())),
+            _ => Ok(Arc::new(texts.collect::<StringArray>())),
+        }
     }
 }
 

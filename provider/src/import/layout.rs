@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field};
 use ferrosql_dataset::Result;
 
 use super::fields::{Fields, Part, Value};
-use crate::formats::json::{Json, Shape};
+use crate::formats::json::Shape;
 use crate::formats::widen::{conformed, settled};
 
 pub(super) struct Column {
@@ -81,13 +81,9 @@ impl Layout {
         wanted.map(|position| &self.columns[position]).map(array).collect()
     }
 
-    fn parse<'a>(&self, field: usize, values: impl Iterator<Item = Option<&'a Value>>) -> Result<ArrayRef> {
-        let field = &self.fields.known[field];
-        let parse = |value: Option<&'a Value>| {
-            if let Some(Value::Text(text)) = value { field.parse(text) } else { Ok(Json::Null) }
-        };
-        let values = values.map(parse).collect::<Result<Vec<_>>>()?;
-        field.shape.column(&values.iter().collect::<Vec<_>>())
+    fn parse<'a>(&self, field: usize, values: impl ExactSizeIterator<Item = Option<&'a Value>>) -> Result<ArrayRef> {
+        let texts = values.map(|value| if let Value::Text(text) = value? { Some(text.as_str()) } else { None });
+        self.fields.known[field].column(texts)
     }
 }
 

@@ -10,7 +10,7 @@ mod layout;
 pub(crate) mod paths;
 mod recognise;
 pub(crate) mod splits;
-pub(crate) mod table;
+mod table;
 mod tally;
 mod tree;
 pub(crate) mod urls;

@@ -21,10 +21,7 @@ use ferrosql_dataset::{BlobReader, Error, ErrorKind, runtime};
 
 use crate::error::to_engine;
 use crate::fetch::{BlobFetchExec, Fetcher};
-
-/// A batch ends at whichever it reaches first.
-pub(crate) const BATCH_ROWS: usize = 8192;
-pub(crate) const BATCH_BYTES: usize = 4 << 20;
+pub(super) use crate::formats::{BATCH_BYTES, BATCH_ROWS};
 
 /// Takes the columns of a batch and its number of rows. It fails once the query has ended.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> ferrosql_dataset::Result<()>;

@@ -6,6 +6,7 @@ mod repeatable;
 mod rows;
 mod split;
 mod stream;
+mod streamed;
 
 use std::sync::Arc;
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from ferrosql import __version__
-from ferrosql.cli import datasets, importing, sql, versions
+from ferrosql.cli import datasets, files, importing, sql, versions
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -49,7 +49,7 @@ def parser() -> argparse.ArgumentParser:
     add("--limit", type=_count, help=f"rows to show, or 0 for all (default: {sql.TABLE_ROWS}, and all with --json)")
     add("--full", action="store_true", help="do not shorten long values")
 
-    add = command("import", importing.run, "write media, tars, Parquet or a dataset as a dataset", on_dataset=False)
+    add = command("import", importing.run, "write media, tars, tables or a dataset as a dataset", on_dataset=False)
     add("sources", nargs="+", metavar="source", help="a folder, or files, globs and brace ranges")
     add("dataset", help="the folder to write")
     add("--from", dest="kind", choices=importing.KINDS, help="what the source is (default: recognise it)")
@@ -61,10 +61,12 @@ def parser() -> argparse.ArgumentParser:
     add("--on-missing", choices=["raise", "skip"], default="raise", help="for metadata rows that name no file")
     add("--no-metadata", dest="metadata", action="store_false", help="ignore metadata.csv and its like")
     add("--no-sidecars", dest="sidecars", action="store_false", help="ignore x.txt and its like beside x.jpg")
+    files.add_options(add)
 
     version_help = "a number or a tag (default: the latest)"
-    add = command("info", datasets.info, "show a dataset's size, columns and layers")
+    add = command("info", datasets.info, "show a dataset's size, columns and layers, or files' format and columns")
     add("--version", type=_version, help=version_help)
+    files.add_options(add)
 
     add = command("verify", datasets.verify, "check a dataset's files; the status is 1 if there are problems")
     add("--version", type=_version, help=version_help)

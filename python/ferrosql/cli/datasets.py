@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 import ferrosql as fs
+from ferrosql.cli import files
 from ferrosql.cli.output import counted, records_of, report, size, table
 
 
@@ -21,6 +22,8 @@ def history(dataset: str) -> list[dict[str, Any]]:
 
 
 def info(options: argparse.Namespace) -> None:
+    if options.version is None and files.info(options):
+        return
     wanted, versions = options.version, history(options.dataset)
     rows = rows_at(options.dataset, versions[0]["version"] if wanted is None else wanted)
     about = next(entry for entry in versions if wanted is None or wanted in (entry["version"], *entry["tags"]))

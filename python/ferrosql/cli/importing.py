@@ -5,6 +5,7 @@ import warnings
 
 import ferrosql as fs
 from ferrosql import _native
+from ferrosql.cli import files
 from ferrosql.cli.datasets import rows_at
 from ferrosql.cli.output import counted, report
 from ferrosql.cli.waiting import waiting
@@ -14,6 +15,7 @@ KINDS = {
     "folder": "a media folder",
     "webdataset": "WebDataset tars",
     "huggingface": "Hugging Face Parquet",
+    "files": "files of tables",
     "ferroload": "a Ferroload dataset",
 }
 
@@ -21,7 +23,8 @@ KINDS = {
 def run(options: argparse.Namespace) -> None:
     # The warnings wait until the line that shows the time has gone.
     with warnings.catch_warnings(record=True) as caught, waiting("Reading the source"):
-        kind = options.kind or _native.source_kind(_default_session()._native, options.sources)
+        kind = options.kind or ("files" if files.given(options) else None)
+        kind = kind or _native.source_kind(_default_session()._native, options.sources)
         source = _open(kind, options)
     for warning in caught:
         warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
@@ -44,6 +47,10 @@ def _open(kind: str, options: argparse.Namespace) -> fs.Query:
     }
     if kind != "folder" and (unused := [name for name, is_given in given.items() if is_given]):
         raise fs.ArgumentError(f"{unused[0]} does not apply to {KINDS[kind]}")
+    if kind == "files":
+        return fs.read_files(options.sources, infer_all=True, **files.given(options))
+    if unused := list(files.given(options)):
+        raise fs.ArgumentError(f"--{unused[0]} does not apply to {KINDS[kind]}")
     if kind == "webdataset":
         return fs.read_webdataset(options.sources, raw=options.raw)
     if kind == "huggingface":

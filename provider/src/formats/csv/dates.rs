@@ -1,12 +1,10 @@
 //! Dates and times in text cells.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, Date32Array, StringArray, TimestampMicrosecondArray};
+use arrow::array::StringArray;
 use arrow::datatypes::Date32Type;
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Timelike};
 
-use super::types::{Doubt, Typed, all, odd_one, present};
+use super::types::{Doubt, Reading, Typed, odd_one, present};
 
 const DAYS: [&str; 13] = [
     "%Y-%m-%d",
@@ -43,31 +41,57 @@ fn moment(cell: &str, spelling: &str) -> Option<i64> {
     Some(day.and_time(if rest.is_empty() { NaiveTime::MIN } else { time_of(rest)? }).and_utc().timestamp_micros())
 }
 
-fn spelled(cells: &StringArray, spelling: &str) -> Option<ArrayRef> {
-    let bare_day = |cell: &str| Some(Date32Type::from_naive_date(day(cell, spelling).filter(|at| at.1.is_empty())?.0));
-    match all::<Date32Array, _>(cells, bare_day) {
-        Some(days) => Some(Arc::new(days)),
-        None => Some(Arc::new(all::<TimestampMicrosecondArray, _>(cells, |cell| moment(cell, spelling))?)),
+/// A spelling, and another if both have read every cell so far, and alike.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Spelling(&'static str, Option<&'static str>);
+
+impl Spelling {
+    fn agreed<T: PartialEq>(self, read: impl Fn(&str) -> Option<T>) -> Option<T> {
+        read(self.0).filter(|value| self.1.is_none_or(|other| read(other).as_ref() == Some(value)))
+    }
+
+    pub(super) fn day(self, cell: &str) -> Option<i32> {
+        let bare = |spelling: &str| day(cell, spelling).filter(|(_, rest)| rest.is_empty()).map(|(day, _)| day);
+        self.agreed(bare).map(Date32Type::from_naive_date)
+    }
+
+    pub(super) fn moment(self, cell: &str) -> Option<i64> {
+        self.agreed(|spelling| moment(cell, spelling))
+    }
+
+    fn reading(self, cells: &StringArray) -> Option<Reading> {
+        [Reading::Days(self), Reading::Moments(self)].into_iter().find(|reading| reading.fits(cells))
     }
 }
 
-pub(super) fn convert(cells: &StringArray) -> Typed {
-    let instant =
-        |cell: &str| Some(DateTime::parse_from_rfc3339(cell).ok().filter(is_in_microseconds)?.timestamp_micros());
-    if let Some(instants) = all::<TimestampMicrosecondArray, _>(cells, instant) {
-        return Ok(Arc::new(instants.with_timezone("UTC")));
+pub(super) fn instant(cell: &str) -> Option<i64> {
+    Some(DateTime::parse_from_rfc3339(cell).ok().filter(is_in_microseconds)?.timestamp_micros())
+}
+
+pub(super) fn infer(cells: &StringArray) -> Typed {
+    if Reading::Instants.fits(cells) {
+        return Ok(Reading::Instants);
     }
-    let mut readings = DAYS.iter().filter_map(|spelling| Some((spelling, spelled(cells, spelling)?)));
+    let mut readings = DAYS.into_iter().filter_map(|one| Some((one, Spelling(one, None).reading(cells)?)));
     match (readings.next(), readings.next()) {
-        (Some((one, days)), Some((other, _))) => {
+        (Some((one, first)), Some((other, second))) => Spelling(one, Some(other)).reading(cells).ok_or_else(|| {
             let why = "may give the day or the month first; write dates as in 2024-01-31";
-            let differing = present(cells).find(|(_, cell)| moment(cell, one) != moment(cell, other));
-            differing.map_or(Ok(days), |(row, _)| Err(Some(Doubt { row, why })))
-        }
-        (Some((_, days)), None) => Ok(days),
+            let (row, _) = present(cells).find(|(_, cell)| moment(cell, one) != moment(cell, other))?;
+            Some(Doubt { row, why, between: vec![first, second] })
+        }),
+        (Some((_, reading)), None) => Ok(reading),
         (None, _) => {
             let why = "is not a date in the spelling of the others; write dates as in 2024-01-31";
             Err(DAYS.iter().find_map(|spelling| odd_one(cells, |cell| moment(cell, spelling), why)))
         }
     }
+}
+
+/// Whether these numbers are likely to be dates as a spreadsheet counts them, which would lie from 1927 to 2099.
+pub(super) fn are_serials(name: &str, cells: &StringArray) -> bool {
+    let name = name.to_lowercase();
+    let words = ["date", "datum", "day", "time", "created", "updated", "modified", "born", "birth", "taken", "when"];
+    let is_serial = |cell: &str| cell.replace(',', ".").parse().is_ok_and(|days: f64| (1e4..73_051.0).contains(&days));
+    (words.iter().any(|word| name.contains(word)) || name.ends_with("_at") || name.ends_with("_on"))
+        && present(cells).all(|(_, cell)| is_serial(cell))
 }

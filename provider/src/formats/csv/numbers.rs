@@ -1,11 +1,10 @@
 //! Numbers in text cells. A code such as `02134` or `+4420` is no number, and nor is a list such as `1,200`.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use arrow::array::{Float64Array, Int64Array, StringArray};
+use arrow::array::StringArray;
 
-use super::types::{Doubt, Typed, all, odd_one, present};
+use super::types::{Doubt, Reading, Typed, odd_one, present};
 use crate::formats::widen::fits_float;
 
 const NO_NUMBER: &str = "is not a plain number; write it as in -1234.5, or leave it empty";
@@ -40,7 +39,7 @@ fn float(cell: &str) -> Option<f64> {
 const GROUPINGS: [(char, char); 4] = [(',', '.'), ('.', ','), ('\u{a0}', ','), ('\u{202f}', ',')];
 
 /// A number with `group` between its thousands, if it has any.
-fn grouped(cell: &str, (group, mark): (char, char)) -> Option<f64> {
+pub(super) fn grouped(cell: &str, (group, mark): (char, char)) -> Option<f64> {
     let (whole, part) = cell.split_once(mark).unwrap_or((cell, ""));
     let mut groups = whole.trim_start_matches('-').split(group);
     let is_in_threes = (1..=3).contains(&groups.next()?.len()) && groups.all(|group| group.len() == 3);
@@ -48,23 +47,26 @@ fn grouped(cell: &str, (group, mark): (char, char)) -> Option<f64> {
     is_in_threes.then(|| float(&format!("{}{point}{part}", whole.replace(group, ""))))?
 }
 
-/// Such numbers and their decimal mark, if one of them settles which mark is which by having both.
-fn all_grouped(cells: &StringArray) -> Option<(Float64Array, char)> {
-    GROUPINGS.into_iter().find_map(|marks| {
-        let numbers = all(cells, |cell| grouped(cell, marks))?;
-        present(cells).any(|(_, cell)| cell.contains(marks.0) && cell.contains(marks.1)).then_some((numbers, marks.1))
-    })
+/// The marks of such numbers, if one of them settles which mark is which by having both.
+fn grouping(cells: &StringArray) -> Option<(char, char)> {
+    let has_both =
+        |marks: &(char, char)| present(cells).any(|(_, cell)| cell.contains(marks.0) && cell.contains(marks.1));
+    GROUPINGS.into_iter().find(|marks| Reading::Grouped(*marks).fits(cells) && has_both(marks))
 }
 
-pub(super) fn convert(cells: &StringArray, decimal_comma: bool) -> Typed {
-    let integer = |cell: &str| respelled(cell, false).filter(|cell| !is_code(cell))?.parse::<i64>().ok();
-    if let Some(integers) = all::<Int64Array, _>(cells, integer) {
-        return Ok(Arc::new(integers));
-    }
-    if let Some(floats) =
-        all(cells, |cell| float(&respelled(cell, decimal_comma)?)).or_else(|| Some(all_grouped(cells)?.0))
-    {
-        return Ok(Arc::new(floats));
+pub(super) fn integer(cell: &str) -> Option<i64> {
+    let plain = |cell: &str| cell.parse().ok().filter(|_| !is_code(cell));
+    plain(cell).or_else(|| plain(&respelled(cell, false)?))
+}
+
+pub(super) fn decimal(cell: &str, decimal_comma: bool) -> Option<f64> {
+    (!decimal_comma).then(|| float(cell)).flatten().or_else(|| float(&respelled(cell, decimal_comma)?))
+}
+
+pub(super) fn infer(cells: &StringArray, decimal_comma: bool) -> Typed {
+    let plain = [Reading::Integers, Reading::Floats { decimal_comma }].into_iter().find(|reading| reading.fits(cells));
+    if let Some(reading) = plain.or_else(|| grouping(cells).map(Reading::Grouped)) {
+        return Ok(reading);
     }
     let loosely = |cell: &str| respelled(cell, decimal_comma)?.parse::<f64>().ok();
     Err(odd_one(cells, loosely, NO_NUMBER).or_else(|| {
@@ -74,7 +76,7 @@ pub(super) fn convert(cells: &StringArray, decimal_comma: bool) -> Typed {
                 && !cell.trim_matches('-').contains('-')
         };
         let (row, _) = present(cells).find(|(_, cell)| loosely(cell).is_none())?;
-        present(cells).all(|(_, cell)| is_figure(cell)).then_some(Doubt { row, why: NO_NUMBER })
+        present(cells).all(|(_, cell)| is_figure(cell)).then_some(Doubt { row, why: NO_NUMBER, between: Vec::new() })
     }))
 }
 
@@ -84,5 +86,5 @@ pub(super) fn has_decimal_commas(cells: &StringArray, separator: u8) -> bool {
         cell.split_once(',').is_some_and(|(whole, part)| part.len() != 3 || whole.trim_start_matches('-') == "0")
     };
     let are_numbers = present(cells).all(|(_, cell)| respelled(cell, true).is_some_and(|cell| float(&cell).is_some()));
-    (separator == b';' && are_numbers && present(cells).any(is_decimal)) || matches!(all_grouped(cells), Some((_, ',')))
+    (separator == b';' && are_numbers && present(cells).any(is_decimal)) || matches!(grouping(cells), Some((_, ',')))
 }

@@ -1,82 +1,96 @@
-//! JSON values as columns, and JSON Lines as a table. Types come from every value, and never from a sample of them.
+//! JSON objects as rows, and JSON values as columns. No key is dropped and no value changed.
 
+mod column;
+mod framing;
 mod parser;
+mod rows;
 mod shape;
-mod value;
+mod survey;
 
-use std::collections::HashMap;
-
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::concat_batches;
+use arrow::datatypes::Schema;
 use ferrosql_dataset::{Error, Result};
 
-pub(crate) use self::parser::parse;
+use self::column::Column;
+pub(crate) use self::framing::Framing;
+use self::parser::{Fault, Misfit, Parser, Step};
+pub(crate) use self::rows::Layout;
 pub(crate) use self::shape::Shape;
-pub(crate) use self::value::Json;
-use super::text::{lines, quoted};
-use super::{MAX_COLUMNS, Parsed};
+pub(crate) use self::survey::Survey;
+use super::chunks::Chunks;
+use super::text::{line_ends, quoted};
+use super::widen::unsettled;
+use super::{INFER_ALL, Parsed};
 
-/// Parsed values are many times larger than their text, so only this many lines are held at once.
-const LINES_AT_ONCE: usize = 4096;
-
-pub(crate) fn read_lines(text: &str) -> Result<Parsed> {
-    if text.trim_start().starts_with('[') {
-        return Err(Error::argument("line 1 starts a JSON array; JSON Lines has one object on each line"));
-    }
-    let records: Vec<(usize, &str)> = (1..).zip(lines(text)).filter(|(_, line)| !line.trim().is_empty()).collect();
-    let (mut shape, mut clashes) = (Shape::Null, Clashes::default());
-    for &(line, text) in &records {
-        let record = parse(text, line)?;
-        let Json::Object(entries) = &record else {
-            return Err(Error::argument(format_args!("line {line} is {}, and not a JSON object", quoted(text))));
-        };
-        entries.iter().for_each(|(key, value)| clashes.note(line, key, value));
-        shape.add(&record);
-        if matches!(shape, Shape::Mixed) {
-            return Err(Error::argument(format_args!("line {line}: there are more than {MAX_COLUMNS} different keys")));
+/// `rest` is the text from where it happened.
+fn explained(fault: Fault, line: usize, rest: &str) -> Error {
+    let (path, misfit) = match fault {
+        Fault::Misfit(misfit) => *misfit,
+        Fault::Expected(expected) => {
+            let found =
+                rest.lines().next().map_or("the end".into(), |rest| quoted(&rest[..rest.floor_char_boundary(30)]));
+            return Error::corrupt(format_args!("line {line} is not valid JSON: expected {expected} at {found}"));
         }
-    }
-    if !matches!(&shape, Shape::Object(fields) if !fields.is_empty()) {
-        return Err(Error::argument("it is empty"));
-    }
-    let batch = |records: &[(usize, &str)]| {
-        let values = records.iter().map(|&(line, text)| parse(text, line)).collect::<Result<Vec<_>>>()?;
-        Ok(RecordBatch::from(shape.column(&values.iter().collect::<Vec<_>>())?.as_struct()))
     };
-    let batches = records.chunks(LINES_AT_ONCE).map(batch).collect::<Result<Vec<_>>>()?;
-    Ok(Parsed {
-        rows: concat_batches(&batches[0].schema(), &batches)?,
-        lines: records.iter().map(|(line, _)| *line).collect(),
-        warnings: clashes.warnings,
-    })
-}
-
-/// Finds the line on which each column first has a value of another kind.
-#[derive(Default)]
-struct Clashes {
-    /// The kind of each column's first value, until it has clashed.
-    kinds: HashMap<String, Option<&'static str>>,
-    warnings: Vec<String>,
-}
-
-impl Clashes {
-    fn note(&mut self, line: usize, key: &str, value: &Json<'_>) {
-        let kind = match value {
-            Json::Null => return,
-            Json::Flag(_) => "a boolean",
-            Json::Integer(_) | Json::Float(_) => "a number",
-            Json::Text(_) => "text",
-            Json::List(_) => "a list",
-            Json::Object(_) => "an object",
-        };
-        match self.kinds.get_mut(key).map(|first| first.take_if(|first| *first != kind)) {
-            None => drop(self.kinds.insert(key.to_owned(), Some(kind))),
-            Some(None) => {}
-            Some(Some(first)) => self.warnings.push(format!(
-                "line {line}: column {} is kept as text, because {} is {kind} and an earlier value is {first}",
-                quoted(key),
-                quoted(&value.as_text())
-            )),
+    let key = quoted(&path.into_iter().rev().collect::<Vec<_>>().join("."));
+    match misfit {
+        Misfit::RepeatedKey => Error::corrupt(format_args!("line {line}: an object has two values for {key}")),
+        Misfit::NewKey => Error::argument(format_args!("line {line}: the field {key} is new here; {INFER_ALL}")),
+        Misfit::Value(holds) => {
+            let mut value = Parser::new(rest);
+            if let Err(fault) = value.skip() {
+                return explained(fault, line, &rest[value.at..]);
+            }
+            let value = quoted(&rest[..value.at]);
+            Error::argument(format_args!("line {line}: {key} is {value}, and its column holds {holds}; {INFER_ALL}"))
         }
     }
+}
+
+/// Has `take` parse a text that is one value.
+fn whole(text: &str, take: impl FnOnce(&mut Parser<'_>) -> Step) -> Result<()> {
+    let mut parser = Parser::new(text);
+    let outcome = take(&mut parser).and_then(|()| parser.peek().map_or(Ok(()), |_| Err(Fault::Expected("the end"))));
+    outcome.map_err(|fault| explained(fault, 1 + line_ends(&text.as_bytes()[..parser.at]), &text[parser.at..]))
+}
+
+impl Shape {
+    /// Widens it to hold the value that `text` spells.
+    pub fn add_text(&mut self, text: &str) -> Result<()> {
+        whole(text, |parser| self.add(parser).map(drop))
+    }
+
+    /// `texts` must have been added to it.
+    pub fn column<'a>(&self, texts: impl Iterator<Item = Option<&'a str>>) -> Result<ArrayRef> {
+        let mut column = Column::new(self);
+        for text in texts {
+            match text {
+                Some(text) => whole(text, |parser| column.add(parser))?,
+                None => column.add_null(),
+            }
+        }
+        column.finish()
+    }
+}
+
+/// All of a file, with types from all of it.
+pub(crate) fn read(chunks: Chunks) -> Result<Parsed> {
+    let (mut framing, mut survey) = (Framing::new(chunks, None)?, Survey::default());
+    let all: Vec<_> = std::iter::from_fn(|| framing.next().transpose()).collect::<Result<_>>()?;
+    all.iter().try_for_each(|objects| survey.add(objects, ""))?;
+    let (layout, warnings) = survey.finish(Some, &[])?;
+    let (columns, mut batches, mut lines) = (Vec::from_iter(0..layout.fields().len()), Vec::new(), Vec::new());
+    for objects in &all {
+        layout.read(objects, &columns, &mut |batch| {
+            batches.push(batch);
+            Ok(())
+        })?;
+        lines.extend(objects.lines()?);
+    }
+    let (rows, fields) = (concat_batches(&batches[0].schema(), &batches)?, layout.fields());
+    let columns = rows.columns().iter().zip(&fields).map(|(values, field)| unsettled(values, field));
+    let columns = columns.collect::<Result<_>>()?;
+    let rows = RecordBatch::try_new(Schema::new(fields).into(), columns)?;
+    Ok(Parsed { rows, lines, warnings })
 }

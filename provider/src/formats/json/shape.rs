@@ -1,16 +1,9 @@
-//! The narrowest type that holds every JSON value seen in one place, and those values as a column of it.
+//! The narrowest type that holds every JSON value seen in one place.
 
-use std::sync::Arc;
-
-use arrow::array::{
-    ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, NullArray, StringArray, StructArray, UInt64Array,
-};
-use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field};
-use ferrosql_dataset::{Error, Result};
 use indexmap::IndexMap;
 
-use super::Json;
+use super::parser::{Parser, Step, Word};
 use crate::formats::MAX_COLUMNS;
 use crate::formats::widen::fits_float;
 
@@ -34,40 +27,75 @@ pub(crate) enum Shape {
 }
 
 impl Shape {
-    /// Returns whether it has gained a key, at any depth.
-    pub fn add(&mut self, value: &Json<'_>) -> bool {
+    /// Takes the next value. Returns whether the shape has gained a key, at any depth.
+    pub(super) fn add(&mut self, parser: &mut Parser<'_>) -> Step<bool> {
         let mut has_grown = false;
-        match (&mut *self, value) {
-            (_, Json::Null) | (Self::Mixed, _) => {}
-            (Self::List(item), Json::List(values)) => values.iter().for_each(|value| has_grown |= item.add(value)),
-            (Self::Object(fields), Json::Object(entries)) => {
-                for (key, value) in entries {
-                    has_grown |= match fields.get_mut(key.as_ref()) {
-                        Some(field) => field.add(value),
-                        None => fields.entry(key.to_string()).or_default().add(value) | true,
-                    };
-                }
+        match (&mut *self, parser.peek()) {
+            (Self::Mixed, _) | (Self::Text, Some(b'"')) => parser.skip()?,
+            (Self::List(item), Some(b'[')) => {
+                parser.items(b']', |parser| item.add(parser).map(|is| has_grown |= is))?
             }
-            (_, Json::List(_) | Json::Object(_)) => {
-                let is_list = matches!(value, Json::List(_));
-                self.merge(if is_list { Self::List(Box::default()) } else { Self::Object(IndexMap::new()) });
-                return self.add(value);
+            (Self::Object(_), Some(b'{')) => return self.add_object(parser, |_, _, _| ()),
+            (_, Some(start @ (b'[' | b'{' | b'"'))) => {
+                self.merge(match start {
+                    b'[' => Self::List(Box::default()),
+                    b'{' => Self::Object(IndexMap::new()),
+                    _ => Self::Text,
+                });
+                return self.add(parser);
             }
-            (_, Json::Flag(_)) => self.merge(Self::Flag),
-            (_, Json::Integer(number)) => self.merge(Self::Integer(*number, *number)),
-            (_, Json::Float(_)) => self.merge(Self::Float),
-            (_, Json::Text(_)) => self.merge(Self::Text),
+            _ => self.merge(match parser.word()?.0 {
+                Word::Null => Self::Null,
+                Word::Flag(_) => Self::Flag,
+                Word::Integer(number) => Self::Integer(number, number),
+                Word::Float(_) => Self::Float,
+                Word::Long => Self::Text,
+            }),
         }
         if has_grown {
             self.limit_width();
         }
-        has_grown
+        Ok(has_grown)
+    }
+
+    /// The same for an object. `watch` gets each key's position, the key, and where its value stands in the text.
+    pub(super) fn add_object(
+        &mut self,
+        parser: &mut Parser<'_>,
+        mut watch: impl FnMut(usize, &str, std::ops::Range<usize>),
+    ) -> Step<bool> {
+        let Self::Object(fields) = self else { return parser.skip().map(|()| false) };
+        let (mut has_grown, mut next) = (false, 0);
+        parser.entries(|parser, key| {
+            let at = match position(fields, key, next) {
+                Some(at) => at,
+                // It is about to become text.
+                None if fields.len() > MAX_COLUMNS => return parser.skip(),
+                None => {
+                    has_grown = true;
+                    fields.insert_full(key.to_owned(), Self::Null).0
+                }
+            };
+            parser.peek();
+            let start = parser.at;
+            has_grown |= fields[at].add(parser)?;
+            watch(at, key, start..parser.at);
+            next = at + 1;
+            Ok(())
+        })?;
+        if has_grown {
+            self.limit_width();
+        }
+        Ok(has_grown)
     }
 
     pub fn merge(&mut self, other: Self) {
         use Shape::*;
+        if matches!(other, Null) {
+            return;
+        }
         *self = match (std::mem::take(self), other) {
-            (Null, shape) | (shape, Null) => shape,
+            (Null, shape) => shape,
             (Flag, Flag) => Flag,
             (Float, Float) => Float,
             (Integer(a, b), Integer(c, d)) => Integer(a.min(c), b.max(d)),
@@ -122,50 +150,10 @@ impl Shape {
             _ => DataType::Utf8,
         }
     }
-
-    /// `values` must have been added to this shape.
-    pub fn column(&self, values: &[&Json<'_>]) -> Result<ArrayRef> {
-        let integer = |value: &Json<'_>| if let Json::Integer(number) = value { Some(*number) } else { None };
-        let present = || values.iter().map(|&value| Some(value).filter(|value| !matches!(value, Json::Null)));
-        let nulls = || Some(NullBuffer::from_iter(present().map(|value| value.is_some())));
-        Ok(match (self, self.data_type()) {
-            (Self::Null, _) => Arc::new(NullArray::new(values.len())),
-            (Self::Flag, _) => {
-                Arc::new(present().map(|value| Some(matches!(value?, Json::Flag(true)))).collect::<BooleanArray>())
-            }
-            (Self::Float, _) => {
-                let float = |value: &Json<'_>| match value {
-                    Json::Float(number) => Some(*number),
-                    other => Some(integer(other)? as f64),
-                };
-                Arc::new(present().map(|value| float(value?)).collect::<Float64Array>())
-            }
-            (_, DataType::Int64) => Arc::new(present().map(|v| Some(integer(v?)? as i64)).collect::<Int64Array>()),
-            (_, DataType::UInt64) => Arc::new(present().map(|v| Some(integer(v?)? as u64)).collect::<UInt64Array>()),
-            (Self::List(item), DataType::List(field)) => {
-                let lists = values.iter().map(|value| if let Json::List(items) = value { &items[..] } else { &[] });
-                let items = item.column(&lists.clone().flatten().collect::<Vec<_>>())?;
-                Arc::new(ListArray::try_new(field, OffsetBuffer::from_lengths(lists.map(<[_]>::len)), items, nulls())?)
-            }
-            (Self::Object(shapes), DataType::Struct(fields)) => {
-                Arc::new(StructArray::try_new(fields, field_columns(shapes, values)?, nulls())?)
-            }
-            (Self::Mixed, _) => Arc::new(present().map(|value| Some(value?.to_string())).collect::<StringArray>()),
-            _ => Arc::new(present().map(|value| Some(value?.as_text())).collect::<StringArray>()),
-        })
-    }
 }
 
-/// A column for each key. Of a key that an object repeats, the last value counts.
-fn field_columns(shapes: &IndexMap<String, Shape>, objects: &[&Json<'_>]) -> Result<Vec<ArrayRef>> {
-    let mut columns = vec![vec![&Json::Null; objects.len()]; shapes.len()];
-    for (row, object) in objects.iter().enumerate() {
-        let Json::Object(entries) = object else { continue };
-        for (key, value) in entries {
-            let column =
-                shapes.get_index_of(key.as_ref()).ok_or_else(|| Error::corrupt("it changed while it was read"));
-            columns[column?][row] = value;
-        }
-    }
-    shapes.values().zip(columns).map(|(shape, values)| shape.column(&values)).collect()
+/// Most objects have their keys in the same order, so the `likely` position spares hashing.
+#[inline]
+pub(super) fn position<T>(known: &IndexMap<String, T>, key: &str, likely: usize) -> Option<usize> {
+    if known.get_index(likely).is_some_and(|(known, _)| known == key) { Some(likely) } else { known.get_index_of(key) }
 }

@@ -9,10 +9,11 @@ use arrow::datatypes::{DataType, Fields};
 use ferrosql_dataset::{Error, ErrorKind, OpenFile, Result};
 
 use super::metadata::{Columns, Entry};
+use crate::formats::chunks::Chunks;
 use crate::formats::names::Names;
 use crate::formats::parquet::ParquetFile;
 use crate::formats::text::quoted;
-use crate::formats::{Parsed, csv, json, text};
+use crate::formats::{Parsed, csv, json};
 use crate::import::kind::stem_and_extension;
 use crate::import::tally::Tally;
 
@@ -52,10 +53,8 @@ impl MetadataFile {
             let lines = (1..=rows.num_rows()).collect();
             return Ok(Self { parsed: Parsed { rows, lines, warnings: Vec::new() }, unit: "row" });
         }
-        let bytes = file.read_whole()?;
-        let expected = csv::Expected { is_key: &|title| file_column(title).is_some(), key: "file_name" };
-        let text = text::decode(&bytes)?;
-        let parsed = if extension == "jsonl" { json::read_lines(&text) } else { csv::read(&text, &expected) };
+        let (chunks, is_key) = (Chunks::open(&file, None)?, |title: &str| file_column(title).is_some());
+        let parsed = if extension == "jsonl" { json::read(chunks) } else { csv::read(chunks, "file_name", &is_key) };
         Ok(Self { parsed: parsed?, unit: "line" })
     }
 
