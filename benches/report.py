@@ -15,12 +15,12 @@ from .results import LIMITED, Comparison, Result, Unit
 
 _PACKAGES = (
     "ferrosql ferroload webdataset datasets pylance mosaicml-streaming litdata daft nvidia-dali-cuda130 spdl duckdb "
-    "torch torchvision pyarrow numpy"
+    "fast-axolotl torch torchvision pyarrow numpy"
 )
 _SECTIONS: dict[Unit, str] = {
     "samples/s": "Loading (samples a second)",
     "ms": "Queries (milliseconds)",
-    "rows/s": "Writing, and reading by position (rows a second)",
+    "rows/s": "Writing, and reading files and by position (rows a second)",
     "s": "Time to the first batch (seconds)",
     "MB": "Peak anonymous memory (MB)",
 }

@@ -6,12 +6,13 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from . import CACHE, CORES, images, isolate, loaders, memory, queries, remote, rows, stores, writers
+from . import CACHE, CORES, files, images, isolate, loaders, memory, queries, remote, rows, stores, writers
 from .corpus import Corpus
 from .results import Comparison, Result
 
 WORKLOADS = ["crop", "whole", "large", "png", "bytes", "pixels", "busy", *queries.SQL, "row", "write"]
 WORKLOADS += ["first-batch", "memory", "row-memory", "remote-photos", "remote-small"]
+WORKLOADS += list(files.FORMATS)
 
 _INTERVAL_SECONDS = 1.5
 _QUERY_ROWS = 1_000_000
@@ -78,6 +79,8 @@ class Runner:
                 yield from self._write()
             case "memory":
                 yield from self._memory()
+            case _ if name in files.FORMATS:
+                yield from self._files(name)
             case _:
                 yield from self._query(name)
 
@@ -128,6 +131,19 @@ class Runner:
             arguments = (stores.location(corpus, "ferroload"), corpus.rows)
             self._enter(comparison, name, rows.by_position, *arguments, needs=(corpus, "ferroload"))
         return comparison
+
+    def _files(self, kind: str) -> Iterator[Comparison]:
+        count = max(3000, round(_QUERY_ROWS * self._scale))
+        path = files.corpus(count) / f"corpus.{kind}"
+        for result, measure, names, target, against in (
+            ("Python", files.to_python, files.TO_PYTHON, 2.0, "fast-axolotl"),
+            ("Arrow", files.to_arrow, files.TO_ARROW, 1.0, "duckdb"),
+        ):
+            title = f"{files.FORMATS[kind]} to {result} ({count:,} rows of 500 B)"
+            comparison = Comparison(title, "rows/s", target, against=against)
+            for name in names:
+                self._enter(comparison, name, measure, path, count)
+            yield comparison
 
     def _long(self, counts: Sequence[int]) -> Iterator[tuple[int, Path]]:
         few = Corpus(images.thumbnails(self._photos), 50_000, "png")
