@@ -8,10 +8,14 @@ import json
 import sys
 from pathlib import Path
 
-from . import CACHE, files, images, loaders, queries, remote_loaders, report, rows, runner, writers
+from . import CACHE, files, images, loaders, queries, remote_loaders, report, rows, runner, signals, writers
 
 CONTENDERS = list(
-    {name: None for kind in (loaders, remote_loaders, queries, rows, writers, files) for name in kind.CONTENDERS}
+    {
+        name: None
+        for kind in (loaders, remote_loaders, queries, rows, writers, files, signals)
+        for name in kind.CONTENDERS
+    }
 )
 
 

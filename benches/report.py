@@ -19,6 +19,7 @@ _PACKAGES = (
 )
 _SECTIONS: dict[Unit, str] = {
     "samples/s": "Loading (samples a second)",
+    "images/s": "Media functions (images a second)",
     "ms": "Queries (milliseconds)",
     "rows/s": "Writing, and reading files and by position (rows a second)",
     "s": "Time to the first batch (seconds)",

@@ -6,13 +6,14 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from . import CACHE, CORES, files, images, isolate, loaders, memory, queries, remote, rows, stores, writers
+from . import CACHE, CORES, files, images, isolate, loaders, memory, queries, remote, rows, signals, stores, writers
 from .corpus import Corpus
 from .results import Comparison, Result
 
 WORKLOADS = ["crop", "whole", "large", "png", "bytes", "pixels", "busy", *queries.SQL, "row", "write"]
 WORKLOADS += ["first-batch", "memory", "row-memory", "remote-photos", "remote-small"]
 WORKLOADS += list(files.FORMATS)
+WORKLOADS += list(signals.SQL)
 
 _INTERVAL_SECONDS = 1.5
 _QUERY_ROWS = 1_000_000
@@ -20,6 +21,7 @@ _LARGE_WRITE_BYTES = 2e9
 _MEMORY_DATASET_BYTES = 10e9
 _LONG_ROWS = (1_000_000, 10_000_000, 100_000_000)
 _STORED_SIDE = 320
+_SIGNAL_BYTES = 125e6
 _QUERIES = {
     "blobs-0.1": ("Blobs of 0.1%", 1.0),
     "blobs-5": ("Blobs of 5%", 1.0),
@@ -75,6 +77,9 @@ class Runner:
             case "remote-small":
                 folder, batches = images.thumbnails(self._photos), 600 * self._scale
                 yield from remote.compare("32 x 32 PNG from S3", "decode", folder, batches, [None], self._contenders)
+            case "phash" | "quality":
+                for folder in [*self._folders, images.large(self._photos)]:
+                    yield from self._signals(name, folder)
             case "write":
                 yield from self._write()
             case "memory":
@@ -178,6 +183,24 @@ class Runner:
         for name, result in variants.items():
             results = comparison.results | {"ferrosql": result}
             yield Comparison(f"{title}, {queries.VARIANTS[name]}", "ms", target, results)
+
+    def _signals(self, job: str, folder: Path) -> Iterator[Comparison]:
+        count = math.ceil(_SIGNAL_BYTES * CORES * self._scale / images.mean_bytes(images.find(folder)))
+        corpus, warm_up = Corpus(folder, count), Corpus(images.thumbnails(self._photos), 64, "png")
+        results = {}
+        for name, (_, store) in signals.CONTENDERS.items():
+            if name in self._contenders:
+                for rows_of in (corpus, warm_up):
+                    if not stores.location(rows_of, store).exists():
+                        isolate.call(stores.build, rows_of, store)
+                arguments = (name, job, stores.location(corpus, store), stores.location(warm_up, store), count)
+                runs = [isolate.call(signals.measure, *arguments) for _ in range(self._repeats)]
+                results[name] = max(runs, key=lambda run: run.value or 0)
+        title = f"{signals.TITLES[job]}, {count:,} photos of {_image_size(corpus)}"
+        in_duckdb = results.pop("ferrosql-duckdb", None)
+        yield Comparison(title, "images/s", 2.0, results)
+        if in_duckdb:
+            yield Comparison(f"{title}, in DuckDB", "images/s", 2.0, results | {"ferrosql": in_duckdb})
 
     def _write(self) -> Iterator[Comparison]:
         photos = images.large(self._photos)

@@ -2,28 +2,58 @@
 
 use std::hash::{Hash, Hasher};
 
-use arrow::compute::concat;
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 use datafusion::common::plan_err;
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
-use ferrosql_dataset::blob::is_reference;
-use ferrosql_dataset::{Access, Error, ErrorKind, parallel};
-use ferrosql_media::functions::{Call, FUNCTIONS, Failure, Function, Kind};
+use ferrosql_dataset::blob::{cells_of_references, is_reference};
+use ferrosql_dataset::{Access, BlobReader, Error, ErrorKind, parallel};
+use ferrosql_media::functions::{Body, Call, FUNCTIONS, Failure, Function, Kind};
 
 use crate::error::to_engine;
 use crate::fetch::read_function;
 
 /// `ferroload_read`, and the functions on media.
 pub fn scalar_functions(access: &Access) -> Vec<ScalarUDF> {
-    let wrap = |function| MediaFunction { function, signature: Signature::user_defined(Volatility::Immutable) };
+    let wrap = |function| MediaFunction {
+        function,
+        access: access.clone(),
+        signature: Signature::user_defined(Volatility::Immutable),
+    };
     FUNCTIONS.iter().map(wrap).map(ScalarUDF::new_from_impl).chain([read_function(access.clone())]).collect()
+}
+
+pub(crate) fn media_function(function: &ScalarUDF) -> Option<&'static Function> {
+    function.inner().downcast_ref::<MediaFunction>().map(|media| media.function)
+}
+
+/// A media function that makes a small value of a blob, and cannot fail.
+pub(crate) fn measuring_function(function: &ScalarUDF) -> Option<&'static Function> {
+    media_function(function).filter(|function| !matches!(function.body, Body::Conversion { .. }))
 }
 
 #[derive(Debug)]
 struct MediaFunction {
     function: &'static Function,
+    access: Access,
     signature: Signature,
+}
+
+impl MediaFunction {
+    fn takes_reference(&self, argument: &DataType) -> bool {
+        self.function.reads_header() && is_reference(argument)
+    }
+
+    fn rows(&self, arguments: &[ArrayRef], threads: usize) -> ferrosql_dataset::Result<Vec<Option<ArrayRef>>> {
+        if self.takes_reference(arguments[0].data_type()) {
+            let blobs = BlobReader::default();
+            let cells = cells_of_references(&arguments[0], &blobs, &self.access)?;
+            return blobs.inspect(cells.as_binary(), threads, |blob| self.function.probe(blob));
+        }
+        let call = Call::new(self.function, arguments).map_err(error_of)?;
+        parallel::map(0..call.rows(), threads, |row, tools| call.evaluate(row, tools).map(Some).map_err(error_of))
+    }
 }
 
 impl ScalarUDFImpl for MediaFunction {
@@ -41,7 +71,8 @@ impl ScalarUDFImpl for MediaFunction {
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
-        if self.function.accepts(arguments.iter()) {
+        if self.function.accepts(arguments.iter()) || matches!(arguments, [only] if self.takes_reference(only)) {
+            self.function.expect();
             return Ok((self.function.result)());
         }
         let mut parameters = self.function.parameters.iter().zip(arguments);
@@ -54,13 +85,8 @@ impl ScalarUDFImpl for MediaFunction {
 
     fn invoke_with_args(&self, invocation: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let arguments = ColumnarValue::values_to_arrays(&invocation.args)?;
-        let call = Call::new(self.function, &arguments).map_err(|failure| to_engine(error_of(failure)))?;
-        let threads = invocation.config_options.execution.target_partitions;
-        let rows = parallel::map(0..call.rows(), threads, |row, tools| call.evaluate(row, tools).map_err(error_of));
-        Ok(ColumnarValue::Array(match &rows.map_err(to_engine)?[..] {
-            [] => arrow::array::new_empty_array(invocation.return_type()),
-            rows => concat(&rows.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
-        }))
+        let rows = self.rows(&arguments, invocation.config_options.execution.target_partitions).map_err(to_engine)?;
+        Ok(ColumnarValue::Array(self.function.column(rows.iter().map(Option::as_ref))?))
     }
 }
 

@@ -38,6 +38,7 @@ pub use write::Written;
 /// Adds `FROM 'path'`, the table functions, `STORED AS ferroload` for tables and `COPY`, the scalar functions and late fetch.
 pub fn install(mut builder: SessionStateBuilder, access: &Access) -> SessionStateBuilder {
     guards::install(&mut builder.physical_optimizers().get_or_insert_default().rules);
+    fetch::logical::install(&mut builder.optimizer().get_or_insert_default().rules);
     let relations = relations::Relations::new(access.clone());
     builder.relation_planners().get_or_insert_default().push(Arc::new(relations));
     builder.scalar_functions().get_or_insert_default().extend(scalar_functions(access).into_iter().map(Arc::new));

@@ -50,7 +50,8 @@ fn add_innermost_calls(expr: &Expr, calls: &mut Vec<MediaCall>) {
     }
     let arguments = expr.children();
     arguments.iter().for_each(|argument| add_innermost_calls(argument, calls));
-    let called = FUNCTIONS.iter().find(|function| text.split('(').next() == Some(function.name));
+    let listed = arguments.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let called = FUNCTIONS.iter().find(|function| text == format!("{}({listed})", function.name));
     if let Some(function) = called.filter(|_| calls.len() == known && !arguments.is_empty()) {
         calls.push((function, arguments.into_iter().cloned().collect()));
     }

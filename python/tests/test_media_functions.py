@@ -59,7 +59,7 @@ def test_info_tells_the_size_of_a_bomb_and_of_stored_pixels():
         "png": raw_png(60_000, 60_000, 8, 2, [b""]),
         "npy": npy(np.zeros((5, 7, 3), np.uint8)),
     }
-    areas = applied(own, "image_info(image)['width'] * image_info(image)['height']", files)
+    areas = applied(own, "image_info(image).width * (image_info(image)).HEIGHT", files)
     assert areas == {"jpeg": 60_000**2, "png": 60_000**2, "npy": 35}
 
 

@@ -89,13 +89,18 @@ pub fn members_of(cells: &LargeBinaryArray) -> impl Iterator<Item = Member> + '_
 
 /// Slices of `batch` that are small once the cells in `columns` are fetched, each with the size of its blobs.
 pub fn slices_by_bytes(batch: &RecordBatch, columns: &[usize]) -> Vec<(RecordBatch, u64)> {
+    slices_within(batch, columns, BATCH_BYTES, usize::MAX)
+}
+
+/// As [`slices_by_bytes`], where a slice ends once it has `enough` bytes or `most_rows`.
+pub fn slices_within(batch: &RecordBatch, columns: &[usize], enough: u64, most_rows: usize) -> Vec<(RecordBatch, u64)> {
     let cells: Vec<_> = columns.iter().map(|&column| batch.column(column).as_binary::<i64>()).collect();
     let (mut slices, mut start, mut bytes) = (Vec::new(), 0, 0u64);
     for row in 0..batch.num_rows() {
         for cells in cells.iter().filter(|cells| cells.is_valid(row)) {
             bytes = bytes.saturating_add(Cell::unpack(cells.value(row)).length());
         }
-        if bytes >= BATCH_BYTES || row + 1 == batch.num_rows() {
+        if bytes >= enough || row + 1 - start == most_rows || row + 1 == batch.num_rows() {
             slices.push((batch.slice(start, row + 1 - start), std::mem::take(&mut bytes)));
             start = row + 1;
         }

@@ -4,6 +4,7 @@
 //! Users see the same facts as a reference struct.
 
 mod cell;
+mod cursor;
 mod listed;
 mod member;
 mod part;
@@ -14,7 +15,8 @@ mod remote;
 mod stored_files;
 mod travel;
 
-pub use cell::{Cell, Member, cell_of_file, cells_of_bytes, members_of, slices_by_bytes};
+pub use cell::{Cell, Member, cell_of_file, cells_of_bytes, members_of, slices_by_bytes, slices_within};
+pub use cursor::BlobCursor;
 pub use listed::ListedTar;
 pub(crate) use member::{BLOCK, NAME_BYTES, member_is_at, name_hash};
 pub use part::OpenMember;

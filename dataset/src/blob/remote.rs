@@ -137,7 +137,7 @@ impl BlobReader {
         self.hold(members, 0, false)
     }
 
-    fn hold(&self, members: &[Member], length: u64, fills: bool) -> Result<Prefetched> {
+    pub(super) fn hold(&self, members: &[Member], length: u64, fills: bool) -> Result<Prefetched> {
         let (positions, wanted) = self.ranges(members, length)?;
         let blame = |(at, error): (usize, Error)| self.blame(&members[positions[at]], error);
         if fills {

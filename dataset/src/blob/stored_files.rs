@@ -73,7 +73,7 @@ impl BlobReader {
     }
 
     /// By way of its folder, which knows how the store is reached. Only a bucket's own URL ends with a slash.
-    fn locate_file(&self, url: &str) -> Result<Location> {
+    pub(super) fn locate_file(&self, url: &str) -> Result<Location> {
         let known = self.shards.read();
         let mut cuts = url.rmatch_indices('/').flat_map(|(at, _)| [at, at + 1]).map(|at| url.split_at(at));
         let found = cuts.find_map(|(folder, rest)| Some((known.get(&xxh3_64(folder.as_bytes()))?, rest)));

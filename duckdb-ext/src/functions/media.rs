@@ -3,17 +3,19 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
+use ferrosql_dataset::blob::{cells_of_references, reference_type};
 use ferrosql_dataset::{Error, ErrorKind, Result, parallel};
 use ferrosql_media::functions::{self as media, Call, Failure, Portion};
 
 use super::{Function, Output};
 use crate::settings::Settings;
+use crate::signals;
 
 pub(super) fn functions() -> impl Iterator<Item = Function> {
     // Each of DuckDB's threads may hold a batch of results, and it does not count them all against its limit.
     let in_use = Arc::new(AtomicU64::new(0));
-    media::FUNCTIONS.iter().map(move |function| {
+    let on_blobs = media::FUNCTIONS.iter().map(move |function| {
         let in_use = Arc::clone(&in_use);
         Function {
             name: function.name,
@@ -30,7 +32,26 @@ pub(super) fn functions() -> impl Iterator<Item = Function> {
                 Ok(Output::Media(rows))
             }),
         }
-    })
+    });
+    on_blobs.chain(media::FUNCTIONS.iter().filter(|function| function.reads_header()).map(on_references))
+}
+
+/// DuckDB has read a blob by the time that a function sees it, so only a reference lets it read just the header.
+fn on_references(function: &'static media::Function) -> Function {
+    Function {
+        name: function.name,
+        parameters: vec![reference_type()],
+        constants: 0,
+        result: (function.result)(),
+        media: Some(function),
+        body: Box::new(move |state, arguments| {
+            let (blobs, threads) = (&state.blobs, state.settings.threads());
+            let cells = cells_of_references(&arguments[0], blobs, &state.settings.access())?;
+            let inspect = || blobs.inspect(cells.as_binary(), threads, |blob| function.probe(blob));
+            let rows = signals::stoppable(state.watch.as_ref(), inspect)?;
+            Ok(Output::Values(function.column(rows.iter().map(Option::as_ref))?))
+        }),
+    }
 }
 
 pub struct MediaRows {

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::Int64Type;
 
-use super::{Body, Failure, Function, Tools};
+use super::{Body, Failure, Function, Tools, signals};
 
 pub struct Call {
     function: &'static Function,
@@ -34,6 +34,7 @@ impl Call {
         if !function.accepts(arguments.iter().map(|values| values.data_type())) {
             return Err(Failure::Argument(format!("expected {}", function.usage())));
         }
+        function.expect();
         let strictly = CastOptions { safe: false, ..CastOptions::default() };
         let given = function.parameters.iter().zip(arguments);
         let converted = given.map(|((_, kind), values)| cast_with_options(values, &kind.data_type(), &strictly));
@@ -63,10 +64,10 @@ impl Call {
         let Function { name, result, body, .. } = self.function;
         let Some(row) = self.row(row) else { return Ok(new_null_array(&result(), 1)) };
         let value = match body {
-            Body::Header(probe) => {
-                Ok(probe(&mut Cursor::new(row.blob)).unwrap_or_else(|| new_null_array(&result(), 1)))
+            Body::Header(_) => Ok(self.function.probe(&mut Cursor::new(row.blob))),
+            Body::Signal { pick, needs_sharpness } => {
+                Ok(pick(&tools.measure(row.blob, *needs_sharpness || signals::is_sharpness_expected())))
             }
-            Body::Signal(measure) => Ok(measure(row.blob, tools)),
             Body::Conversion { convert, .. } => convert(row, tools),
         };
         value.map_err(|failure| match failure {

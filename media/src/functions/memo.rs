@@ -10,13 +10,14 @@ const SHELVES: usize = 1024;
 const PER_SHELF: usize = 64;
 
 /// It never waits for a lock, so a forked child cannot hang on one. A shelf that is in use counts as empty.
-pub(super) struct Memo<T> {
+pub struct Memo<T> {
     /// Unknown to whoever made the files, so that they cannot make two with one key.
     seed: LazyLock<u64>,
     shelves: [Mutex<VecDeque<(u128, T)>>; SHELVES],
 }
 
 impl<T: Clone> Memo<T> {
+    #[expect(clippy::new_without_default, reason = "it is for statics too")]
     pub const fn new() -> Self {
         let shelves = [const { Mutex::new(VecDeque::new()) }; SHELVES];
         Self { seed: LazyLock::new(|| RandomState::new().hash_one(())), shelves }

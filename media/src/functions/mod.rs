@@ -12,11 +12,15 @@ mod values;
 
 use std::io::{BufRead, Seek};
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, new_empty_array, new_null_array};
+use arrow::compute::concat;
 use arrow::datatypes::DataType;
+use arrow::error::ArrowError;
 
 pub use self::call::{Call, Portion, Row};
 pub use self::list::FUNCTIONS;
+pub use self::memo::Memo;
+pub use self::signals::Measured;
 use crate::DecodeError;
 use crate::image::{ImageDecoder, SignalMeter};
 
@@ -36,8 +40,8 @@ pub struct Function {
 pub enum Body {
     /// Reads a little of the blob, and cannot fail.
     Header(fn(&mut dyn Source) -> Option<ArrayRef>),
-    /// Makes a small value of the whole blob, and cannot fail.
-    Signal(fn(&[u8], &mut Tools) -> ArrayRef),
+    /// One of the things that decoding an image tells. It cannot fail.
+    Signal { pick: fn(&Measured) -> ArrayRef, needs_sharpness: bool },
     Conversion {
         convert: fn(Row<'_>, &mut Tools) -> Result<ArrayRef, Failure>,
         /// About how large a row's result will be, told cheaply. 0 will do if it is no larger than the blob.
@@ -73,6 +77,34 @@ impl Function {
     pub fn accepts<'a>(&self, arguments: impl ExactSizeIterator<Item = &'a DataType>) -> bool {
         arguments.len() == self.parameters.len()
             && self.parameters.iter().zip(arguments).all(|((_, kind), given)| kind.accepts(given))
+    }
+
+    pub fn reads_header(&self) -> bool {
+        matches!(self.body, Body::Header(_))
+    }
+
+    pub fn needs_sharpness(&self) -> bool {
+        matches!(self.body, Body::Signal { needs_sharpness: true, .. })
+    }
+
+    /// Tells that a query will call it, so that the query's other functions can do its share of their common work.
+    pub fn expect(&self) {
+        if self.needs_sharpness() {
+            signals::expect_sharpness();
+        }
+    }
+
+    /// The one row that a function which [reads a header](Self::reads_header) gives.
+    pub fn probe(&self, blob: &mut dyn Source) -> ArrayRef {
+        let Body::Header(probe) = self.body else { unreachable!("{} reads more than a header", self.name) };
+        blob.rewind().ok().and_then(|()| probe(blob)).unwrap_or_else(|| new_null_array(&(self.result)(), 1))
+    }
+
+    /// Joins its results for single rows. `None` is NULL.
+    pub fn column<'a>(&self, rows: impl Iterator<Item = Option<&'a ArrayRef>>) -> Result<ArrayRef, ArrowError> {
+        let null = new_null_array(&(self.result)(), 1);
+        let rows: Vec<_> = rows.map(|row| row.map_or(null.as_ref(), AsRef::as_ref)).collect();
+        if rows.is_empty() { Ok(new_empty_array(null.data_type())) } else { concat(&rows) }
     }
 
     /// Such as `image_tensor(image BLOB, max_side BIGINT)`.

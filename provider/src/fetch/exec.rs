@@ -18,7 +18,7 @@ use crate::error::to_engine;
 use crate::jobs::{self, Job};
 
 /// Each waits for its own requests, so a store needs more of them than there are cores.
-const REMOTE_JOBS: usize = 24;
+pub(super) const REMOTE_JOBS: usize = 24;
 
 pub(crate) fn threads_per_partition(context: &TaskContext, partitions: usize) -> usize {
     context.session_config().target_partitions().div_ceil(partitions.max(1))

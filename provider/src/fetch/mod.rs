@@ -1,11 +1,15 @@
 //! Late fetch: blob columns travel through a plan as cells, and are read below the first operator that needs bytes.
 
+mod calls;
 mod exec;
 mod expressions;
 mod foreign;
 mod functions;
 mod hoist;
 mod lift;
+pub(crate) mod logical;
+mod measure;
+mod measurer;
 mod routes;
 mod rule;
 mod widen;

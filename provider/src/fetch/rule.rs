@@ -10,10 +10,13 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::replace_children_if_necessary;
 use ferrosql_dataset::BlobReader;
 
+use super::calls::{measure_below, stage_filter};
 use super::expressions::{add_inspected_in_passing, all_columns, as_cells};
 use super::functions::inline_cell;
 use super::hoist::hoist_reads;
 use super::lift::lift_blob_functions;
+use super::measure::MeasureExec;
+use super::measurer::Measurer;
 use super::routes::{Route, hides_a_filter, route};
 use super::{BlobFetchExec, Fetcher, Plan, foreign};
 use crate::files::FileScanExec;
@@ -35,15 +38,18 @@ impl LateFetch {
 }
 
 impl PhysicalOptimizerRule for LateFetch {
-    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+    fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
         if !plan.exists(|node| Ok(node.is::<FerroloadScanExec>()))? && self.is_across_ffi {
             return plan.transform_up(portion_input).data();
         }
         let blobs = Arc::default();
         let plan = plan.transform_up(|plan| hoist_reads(plan, &blobs)).data()?;
         let plan = plan.transform_up(lift_blob_functions).data()?;
-        let deferrer = Deferrer { blobs, is_across_ffi: self.is_across_ffi };
-        let root = deferrer.defer(plan)?;
+        let plan = plan.transform_up(stage_filter).data()?;
+        let measurer = Arc::new(Measurer::new(&blobs, config.execution.target_partitions));
+        let deferrer = Deferrer { blobs, measurer, is_across_ffi: self.is_across_ffi };
+        let gives_blobs = plan.schema().fields().iter().any(|field| field.data_type().is_binary());
+        let root = deferrer.defer(plan, gives_blobs)?;
         let cells = root.cells.clone();
         deferrer.fetch(root, &cells).plan.transform_up(portion_input).data()
     }
@@ -58,6 +64,10 @@ impl PhysicalOptimizerRule for LateFetch {
     }
 }
 
+fn reads_blobs(plan: &Plan) -> bool {
+    plan.is::<BlobFetchExec>() || plan.is::<MeasureExec>() || plan.is::<ImportExec>() || plan.is::<FileScanExec>()
+}
+
 /// A plan, and those of its output columns that still hold cells.
 struct Deferred {
     plan: Plan,
@@ -67,19 +77,33 @@ struct Deferred {
 struct Deferrer {
     /// All of a plan's scans and fetches share one reader, because a union mixes their cells.
     blobs: Arc<BlobReader>,
+    measurer: Arc<Measurer>,
     is_across_ffi: bool,
 }
 
 impl Deferrer {
-    fn defer(&self, plan: Plan) -> Result<Deferred> {
+    /// `is_last` tells that only projections lie between the plan and a result that has blobs.
+    fn defer(&self, mut plan: Plan, is_last: bool) -> Result<Deferred> {
         if let Some(scan) = plan.downcast_ref::<FerroloadScanExec>() {
             return Ok(Deferred {
                 plan: Arc::new(scan.fetched_above(&self.blobs)),
                 cells: scan.blob_columns().into_iter().collect(),
             });
         }
-        let mut children =
-            plan.children().into_iter().map(|child| self.defer(Arc::clone(child))).collect::<Result<Vec<_>>>()?;
+        let is_next_last = is_last && plan.is::<ProjectionExec>();
+        let mut children = plan
+            .children()
+            .into_iter()
+            .map(|child| self.defer(Arc::clone(child), is_next_last))
+            .collect::<Result<Vec<_>>>()?;
+        if let [child] = &mut children[..]
+            && !child.cells.is_empty()
+            && (plan.is::<ProjectionExec>() || plan.is::<FilterExec>())
+        {
+            plan = replace_children_if_necessary(plan, vec![Arc::clone(&child.plan)])?;
+            plan = measure_below(&plan, &child.cells, is_last, &self.measurer)?.data;
+            child.plan = Arc::clone(plan.children()[0]);
+        }
         if let Some(fetch) = plan.downcast_ref::<BlobFetchExec>() {
             self.blobs.adopt(&fetch.fetcher.blobs);
             children[0].cells.extend(&fetch.fetcher.columns);
@@ -112,9 +136,7 @@ impl Deferrer {
         let children: Vec<Plan> = children.into_iter().map(|child| child.plan).collect();
         // A filter would gather thousands of rows into each output batch, however large their blobs are.
         if let Some(filter) = plan.downcast_ref::<FilterExec>()
-            && children[0].exists(|below| {
-                Ok(below.is::<BlobFetchExec>() || below.is::<ImportExec>() || below.is::<FileScanExec>())
-            })?
+            && children[0].exists(|below| Ok(reads_blobs(below)))?
         {
             plan = Arc::new(filter.with_batch_size(1)?);
         }

@@ -4,6 +4,7 @@ mod api;
 mod copy;
 mod reported;
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -47,8 +48,12 @@ pub unsafe extern "C" fn ferrosql_init_c_api(info: duckdb_extension_info, access
 }
 
 fn register(connection: &Connection, reported: &Reported) -> Result<()> {
+    let mut overloads = BTreeMap::<_, Vec<_>>::new();
     for function in functions::all().into_iter().chain([reported.function()]) {
-        register_function(connection, function, reported.clone())?;
+        overloads.entry(function.name).or_default().push(function);
+    }
+    for (name, functions) in overloads {
+        register_overloads(connection, name, functions, reported)?;
     }
     HAS_ZONED_NANOSECONDS.store(connection.run(&format!("SELECT NULL::{ZONED_NANOSECONDS}")).is_ok(), Relaxed);
     // This API cannot put a macro in the system catalog.
@@ -73,12 +78,32 @@ fn register(connection: &Connection, reported: &Reported) -> Result<()> {
     Ok(())
 }
 
-fn register_function(connection: &Connection, function: Function, reported: Reported) -> Result<()> {
-    let name = function.name;
+/// DuckDB 1.4 takes a name only once.
+fn register_overloads(
+    connection: &Connection,
+    name: &str,
+    functions: Vec<Function>,
+    reported: &Reported,
+) -> Result<()> {
+    // SAFETY: the set copies each function, and DuckDB copies the set.
+    let is_accepted = unsafe {
+        let mut set = duckdb_create_scalar_function_set(c_text(name).as_ptr());
+        let mut functions = functions.into_iter();
+        let is_accepted = functions.all(|function| add_overload(set, function, reported.clone()) == DuckDBSuccess)
+            && duckdb_register_scalar_function_set(connection.0, set) == DuckDBSuccess;
+        duckdb_destroy_scalar_function_set(&mut set);
+        is_accepted
+    };
+    if is_accepted { Ok(()) } else { Err(refusal(format_args!("it did not accept the function {name}"))) }
+}
+
+/// # Safety
+/// The set must be live.
+unsafe fn add_overload(set: duckdb_scalar_function_set, function: Function, reported: Reported) -> duckdb_state {
     // SAFETY: DuckDB copies names and types, and takes the box along with its destructor.
-    let state = unsafe {
+    unsafe {
         let mut built = duckdb_create_scalar_function();
-        duckdb_scalar_function_set_name(built, c_text(name).as_ptr());
+        duckdb_scalar_function_set_name(built, c_text(function.name).as_ptr());
         for data_type in &function.parameters {
             duckdb_scalar_function_add_parameter(built, LogicalType::of(data_type).0);
         }
@@ -90,16 +115,15 @@ fn register_function(connection: &Connection, function: Function, reported: Repo
         );
         let extra = Box::into_raw(Box::new((function, reported))).cast();
         duckdb_scalar_function_set_extra_info(built, extra, Some(destroy::<(Function, Reported)>));
-        let state = duckdb_register_scalar_function(connection.0, built);
+        let state = duckdb_add_scalar_function_to_set(set, built);
         duckdb_destroy_scalar_function(&mut built);
         state
-    };
-    if state == DuckDBSuccess { Ok(()) } else { Err(refusal(format_args!("it did not accept the function {name}"))) }
+    }
 }
 
 /// DuckDB's own exceptions pass through it, back to DuckDB.
 unsafe extern "C-unwind" fn execute(info: duckdb_function_info, input: duckdb_data_chunk, result: duckdb_vector) {
-    // SAFETY: the handles are live for the call, and the extra is the box from `register_function`.
+    // SAFETY: the handles are live for the call, and the extra is the box from `add_overload`.
     unsafe {
         let (function, reported) = &*duckdb_scalar_function_get_extra_info(info).cast::<(Function, Reported)>();
         let argument = |at: usize| Ok(Lent(duckdb_data_chunk_get_vector(input, at as u64)));

@@ -68,7 +68,9 @@ pub(super) unsafe extern "C" fn begin(
     report(error, || {
         let registered = duck!(duckdb_v2_scalar_function_init_get_user_data(info) => _)?.cast::<(Function, Stores)>();
         // SAFETY: registration gave DuckDB this.
-        let mut state = State::new(settings_of(context, unsafe { &(*registered).1 })?);
+        let (function, stores) = unsafe { &*registered };
+        function.media.inspect(|media| media.expect());
+        let mut state = State::new(settings_of(context, stores)?);
         let stops = duck!(duckdb_v2_scalar_function_init_get_bind_data(info) => _)?.cast::<bool>();
         // SAFETY: it is null, or what `note_thread` gave DuckDB.
         state.watch = (unsafe { stops.as_ref() } == Some(&true)).then(Watch::start);

@@ -20,8 +20,8 @@ pub struct Signals {
     pub phash: u64,
     /// The mean luma, from 0 to 1.
     pub brightness: f64,
-    /// The variance of the Laplacian of the luma, once no side exceeds 224.
-    pub sharpness: f64,
+    /// The variance of the Laplacian of the luma, once no side exceeds 224. It costs more, so it may be left out.
+    pub sharpness: Option<f64>,
 }
 
 /// Holds the buffers that one thread reuses from image to image.
@@ -35,14 +35,18 @@ pub struct SignalMeter {
 
 impl SignalMeter {
     /// Fails exactly where [`ImageDecoder::decode`] fails on the whole image.
-    pub fn measure(&mut self, bytes: &[u8]) -> Result<Signals> {
+    pub fn measure(&mut self, bytes: &[u8], with_sharpness: bool) -> Result<Signals> {
         let (size, divisor, orientation) = self.decode(bytes)?;
         let extent = [size.width, size.height].map(|side| f64::from(side) / f64::from(divisor));
         let thumbnail = resize(&mut self.resizer, &self.luma, extent, phash::SIZE, &mut self.reduced);
         let phash = phash::of(thumbnail, Turn::from(orientation));
         let seen = size.fitted(sharpness::SIDE);
         let pixels = resize(&mut self.resizer, &self.luma, extent, seen, &mut self.reduced);
-        Ok(Signals { phash, brightness: mean(pixels) / 255.0, sharpness: sharpness::of(pixels, seen) })
+        Ok(Signals {
+            phash,
+            brightness: mean(pixels) / 255.0,
+            sharpness: with_sharpness.then(|| sharpness::of(pixels, seen)),
+        })
     }
 
     /// Fills `luma`. Gives the image's stored size, by how much that was divided, and the turn that is still to do.

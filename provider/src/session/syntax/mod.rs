@@ -8,8 +8,8 @@ use std::ops::ControlFlow;
 use datafusion::common::plan_err;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, Query, Select, SelectItem, SetExpr, SetOperator, SetQuantifier, TableFactor, UnaryOperator,
-    VisitorMut,
+    AccessExpr, BinaryOperator, Expr, Query, Select, SelectItem, SetExpr, SetOperator, SetQuantifier, TableFactor,
+    UnaryOperator, Value, VisitorMut,
 };
 
 pub(super) use self::depth::check_depth;
@@ -51,6 +51,7 @@ impl VisitorMut for Repairs<'_> {
                 [left, right].into_iter().for_each(|operand| heed_nulls(operand, false));
             }
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => heed_nulls(expr, true),
+            Expr::CompoundFieldAccess { root, access_chain } => quote_fields(root, access_chain),
             _ => {}
         }
         ControlFlow::Continue(())
@@ -66,6 +67,21 @@ fn refuse_multiset_operations(body: &SetExpr) -> Result<()> {
             refuse_multiset_operations(left).and(refuse_multiset_operations(right))
         }
         _ => Ok(()),
+    }
+}
+
+/// After anything but a name, as in `image_info(image).width`, DataFusion takes a field only as a string.
+fn quote_fields(root: &Expr, chain: &mut [AccessExpr]) {
+    let mut follows_names = matches!(root, Expr::Identifier(_));
+    for access in chain {
+        match access {
+            AccessExpr::Dot(Expr::Identifier(_)) if follows_names => {}
+            AccessExpr::Dot(Expr::Identifier(field)) => {
+                let name = if field.quote_style.is_some() { field.value.clone() } else { field.value.to_lowercase() };
+                *access = AccessExpr::Dot(Expr::value(Value::SingleQuotedString(name)));
+            }
+            _ => follows_names = false,
+        }
     }
 }
 
