@@ -1,11 +1,18 @@
 //! Pure functions from encoded media to samples. No I/O, engines or threads.
 
+pub mod audio;
+mod container;
+mod ffmpeg;
 pub mod functions;
 pub mod image;
 pub mod npy;
 mod random;
+pub mod video;
+mod window;
 
+pub use ffmpeg::Ffmpeg;
 pub use random::Random;
+pub use window::Window;
 
 /// Why some bytes are not the media that they were asked to be.
 #[derive(Clone, Debug, PartialEq, Eq)]

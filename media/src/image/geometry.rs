@@ -68,7 +68,7 @@ impl Region {
 
 /// How stored pixels become upright: transpose, and then mirror.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Turn {
+pub(crate) struct Turn {
     pub transpose: bool,
     pub mirror_x: bool,
     pub mirror_y: bool,

@@ -2,6 +2,7 @@
 
 mod encode;
 mod framing;
+mod given;
 mod geometry;
 mod gif;
 mod index;
@@ -22,6 +23,7 @@ use image::metadata::Orientation;
 
 use self::framing::Plan;
 pub use self::framing::{Frame, Framing};
+pub(crate) use self::geometry::Turn;
 pub use self::geometry::{Region, Size};
 pub use self::info::{ImageInfo, info};
 pub use self::options::{Crop, Filter, ImageOptions, Layout, Mode, Normalize};
