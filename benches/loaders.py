@@ -1,5 +1,6 @@
 """The loader contenders, each in the fastest configuration known for it, and how they are timed."""
 
+import functools
 import itertools
 import random
 import threading
@@ -215,34 +216,42 @@ CONTENDERS = {
 
 
 def measure(name: str, job: Job, seconds: float, repeats: int) -> Result:
+    contender = CONTENDERS[name]
+    check_batch = None if contender.caveat else functools.partial(check, job)
+    result = time_epochs(contender.open(job), job.rows, check_batch, seconds, repeats)
+    result.caveat = contender.caveat
+    return result
+
+
+def time_epochs(
+    epoch: Epoch, expected_rows: int, check_batch: Callable[[Any, int], None] | None, seconds: float, repeats: int
+) -> Result:
     """Samples a second in the best of `repeats` intervals, each of whole epochs and at least `seconds` long.
 
     Warm-up and intervals follow each other without a pause, and batches are taken as soon as they exist. So a
     contender that prefetches has no idle time in which to fill its queue.
     """
-    contender = CONTENDERS[name]
-    epoch = contender.open(job)
 
     def drain(checked: bool = False) -> None:
         rows = 0
         for pixels, labels in epoch():
-            if checked:
-                check(job, pixels, len(labels))
+            if checked and check_batch:
+                check_batch(pixels, len(labels))
             rows += len(labels)
-        if rows != job.rows:
-            raise ValueError(f"an epoch gave {rows} rows, not {job.rows}")
+        if rows != expected_rows:
+            raise ValueError(f"an epoch gave {rows} rows, not {expected_rows}")
 
-    drain(checked=contender.caveat is None)
+    drain(checked=True)
     rates: list[float] = []
     first = start = time.perf_counter()
     while len(rates) < repeats and start - first < _ENOUGH_SECONDS * repeats:
         rows, end = 0, start
         while end - start < seconds:
             drain()
-            rows, end = rows + job.rows, time.perf_counter()
+            rows, end = rows + expected_rows, time.perf_counter()
         rates.append(rows / (end - start))
         start = end
-    return Result(max(rates), samples=rates, caveat=contender.caveat)
+    return Result(max(rates), samples=rates)
 
 
 def measure_beside_python(name: str, job: Job, seconds: float, repeats: int) -> Result:

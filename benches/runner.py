@@ -65,6 +65,11 @@ class Runner:
             case "busy":
                 yield self._busy("Random crop to 224", "crop", Corpus(self._folders[0], 128 * 13))
                 yield self._busy("32 x 32 PNG", "decode", Corpus(images.thumbnails(self._photos), 128 * 512, "png"))
+            case "audio" | "video":
+                for comparison, job, contenders in recording_loaders.workloads(name, self._photos, self._scale):
+                    for contender in contenders:
+                        self._enter(comparison, contender, recording_loaders.measure, job, self._seconds)
+                    yield comparison
             case "row":
                 yield self._by_position()
             case "first-batch":

@@ -7,11 +7,13 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Schema};
 use ferrosql_dataset::blob::cells_of_bytes;
 use ferrosql_dataset::{Error, Result};
+use ferrosql_media::audio::AudioOptions;
 use ferrosql_media::image::ImageOptions;
+use ferrosql_media::video::VideoOptions;
 
 use crate::collate::is_ragged;
 use crate::nulls::{converted, describe_row, filled, first_unusable};
-use crate::{Source, images, is_blob, stack};
+use crate::{Source, images, is_blob, sounds, stack};
 
 #[derive(Clone, Debug)]
 pub struct ImageColumn {
@@ -25,6 +27,15 @@ pub struct ImageColumn {
 #[derive(Clone, Debug)]
 pub enum Decoder {
     Image(ImageColumn),
+    /// `like` names the audio or video column whose random draws it shares.
+    Audio {
+        options: AudioOptions,
+        like: Option<String>,
+    },
+    Video {
+        options: VideoOptions,
+        like: Option<String>,
+    },
     /// From `.npy`.
     Array,
     Text,
@@ -96,6 +107,13 @@ impl Columns {
             }
             (columns[column].decoder, columns[column].stream) = (Some(decoder), stream);
         }
+        for column in 0..columns.len() {
+            if let Some(Decoder::Audio { like: Some(leader), .. } | Decoder::Video { like: Some(leader), .. }) =
+                &columns[column].decoder
+            {
+                columns[column].stream = columns[find_column(schema, "like", leader)?].stream;
+            }
+        }
         for (name, value) in options.pad {
             let suits = |at: usize, found: &_| is_ragged(found) || matches!(columns[at].decoder, Some(Decoder::Array));
             let column = find("pad", &name, "lists of numbers", &suits)?;
@@ -123,8 +141,10 @@ impl Columns {
         for Treatment { name, decoder, pad, .. } in &self.0 {
             names.push(name.clone());
             names.extend(pad.as_ref().map(|_| stack::length_name(name)));
-            if let Some(Decoder::Image(ImageColumn { return_box: true, .. })) = decoder {
-                names.extend(images::box_names(name));
+            match decoder {
+                Some(Decoder::Image(ImageColumn { return_box: true, .. })) => names.extend(images::box_names(name)),
+                Some(Decoder::Audio { options, .. }) => names.extend(sounds::added_names(name, options)),
+                _ => {}
             }
         }
         names.sort_unstable();
@@ -143,7 +163,7 @@ impl Columns {
         let usable = |(column, array): (&Treatment, &ArrayRef)| {
             let array = column.fill.as_ref().map_or_else(|| Ok(Arc::clone(array)), |value| filled(array, value))?;
             let needs_rows = match column.decoder {
-                Some(Decoder::Image(_) | Decoder::Array) => !skips,
+                Some(Decoder::Image(_) | Decoder::Audio { .. } | Decoder::Video { .. } | Decoder::Array) => !skips,
                 _ => column.pad.is_some(),
             };
             let Some(row) = first_unusable(&array, needs_rows) else { return Ok(array) };

@@ -1,10 +1,12 @@
 //! Reading and decoding one blob. It is read just before it is decoded, while it is still in the core's cache.
 
 use std::cell::RefCell;
+use std::io::Cursor;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ferrosql_dataset::blob::{Cell, Scratch};
 use ferrosql_dataset::{BlobReader, Error, ErrorKind, Result};
+use ferrosql_media::Random;
 use ferrosql_media::image::{Framing, ImageDecoder, ImageOptions, Picture, PixelRows};
 use ferrosql_media::npy::{self, Header, Start};
 use serde::de::IgnoredAny;
@@ -31,6 +33,7 @@ pub(crate) struct Task<'a> {
     pub column: &'a Treatment,
     /// `None` for NULL.
     pub cell: Option<Cell<'a>>,
+    pub random: Random,
     pub framing: Framing,
     pub sink: &'a Sink,
     pub row: usize,
@@ -51,6 +54,11 @@ impl Task<'_> {
                     // SAFETY: the caller has this row alone.
                     picture.map(|picture| unsafe { sink.store(self.row, picture, &image.options) })
                 }
+                (Some(cell), Sink::Recordings(sink), _) => self.blobs.read(cell, scratch).and_then(|blob| {
+                    stopwatch.lap(Stage::Read);
+                    // SAFETY: the caller has this row alone.
+                    unsafe { sink.store(self.row, Cursor::new(blob), self.random, images) }
+                }),
                 (Some(cell), ..) => self.blobs.read(cell, scratch).and_then(|blob| {
                     stopwatch.lap(Stage::Read);
                     self.store_other(blob)
@@ -114,7 +122,7 @@ impl Task<'_> {
                 rows.set(self.row, text.into());
             }
             (Sink::Bytes(rows), _) => rows.set(self.row, blob.into()),
-            (Sink::Images(_), _) => unreachable!("only an image decoder has a sink of images"),
+            (Sink::Images(_) | Sink::Recordings(_), _) => unreachable!("these have decoders of their own"),
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, BooleanArray, FixedSizeListArray};
 use arrow::buffer::MutableBuffer;
 use arrow::datatypes::{DataType, Float32Type};
 use ferrosql_dataset::Result;
-use ferrosql_media::image::{Frame, ImageOptions, Mode, Picture, Region};
+use ferrosql_media::image::{Frame, ImageOptions, Mode, Picture, Region, Size};
 
 use crate::collate::collate;
 use crate::sinks::{PerRow, tensors};
@@ -17,7 +17,7 @@ pub(crate) fn box_names(column: &str) -> [String; 2] {
     [format!("{column}_box"), format!("{column}_flipped")]
 }
 
-enum Pixels {
+pub(crate) enum Pixels {
     /// The size is known, so each image goes straight to its place in the batch.
     Stacked(SharedRows),
     Separate(PerRow<Tensor>),
@@ -37,6 +37,34 @@ fn element_type(options: &ImageOptions) -> DataType {
     }
 }
 
+/// `outer` holds the axes before those of one image.
+pub(crate) fn blank_tensor(outer: &[usize], options: &ImageOptions, size: Size) -> Tensor {
+    let data = MutableBuffer::from_len_zeroed(outer.iter().product::<usize>() * options.bytes(size));
+    Tensor::new(element_type(options), [outer, &options.shape(size)].concat(), data)
+}
+
+impl Pixels {
+    /// `outer` holds the number of rows, and any other axes before those of one image.
+    pub fn new(outer: &[usize], options: &ImageOptions, form: Form, pool: &Arc<BufferPool>) -> Self {
+        let Some(size) = options.size.filter(|_| form == Form::Stacked) else {
+            return Self::Separate(PerRow::new(outer[0]));
+        };
+        let (shape, images) = ([outer, &options.shape(size)].concat(), outer.iter().product::<usize>());
+        Self::Stacked(SharedRows::new(pool.tensor(element_type(options), shape, images * options.bytes(size))))
+    }
+
+    pub fn into_column(self, kept: &[bool], form: Form) -> Column {
+        match self {
+            Self::Stacked(rows) => {
+                let mut tensor = rows.into_tensor();
+                tensor.retain(kept);
+                Column::Tensor(tensor)
+            }
+            Self::Separate(rows) => tensors(rows, kept, form),
+        }
+    }
+}
+
 impl ImageBatch {
     pub fn new(
         ImageColumn { options, return_box, .. }: &ImageColumn,
@@ -44,14 +72,7 @@ impl ImageBatch {
         form: Form,
         pool: &Arc<BufferPool>,
     ) -> Self {
-        let pixels = match options.size.filter(|_| form == Form::Stacked) {
-            Some(size) => {
-                let shape = [vec![rows], options.shape(size)].concat();
-                Pixels::Stacked(SharedRows::new(pool.tensor(element_type(options), shape, rows * options.bytes(size))))
-            }
-            None => Pixels::Separate(PerRow::new(rows)),
-        };
-        Self { pixels, frames: PerRow::new(rows), returns_box: *return_box }
+        Self { pixels: Pixels::new(&[rows], options, form, pool), frames: PerRow::new(rows), returns_box: *return_box }
     }
 
     /// # Safety
@@ -62,24 +83,15 @@ impl ImageBatch {
             // SAFETY: the caller has this row alone.
             Pixels::Stacked(rows) => picture.store(unsafe { rows.row(row) }),
             Pixels::Separate(rows) => {
-                let size = picture.size();
-                let mut data = MutableBuffer::from_len_zeroed(options.bytes(size));
-                picture.store(&mut data);
-                rows.set(row, Tensor::new(element_type(options), options.shape(size), data));
+                let mut tensor = blank_tensor(&[], options, picture.size());
+                picture.store(tensor.bytes_mut());
+                rows.set(row, tensor);
             }
         }
     }
 
     pub fn add_to(self, batch: &mut Batch, name: &str, kept: &[bool], form: Form) -> Result<()> {
-        let column = match self.pixels {
-            Pixels::Stacked(rows) => {
-                let mut tensor = rows.into_tensor();
-                tensor.retain(kept);
-                Column::Tensor(tensor)
-            }
-            Pixels::Separate(rows) => tensors(rows, kept, form),
-        };
-        batch.push((name.to_owned(), column));
+        batch.push((name.to_owned(), self.pixels.into_column(kept, form)));
         if self.returns_box {
             let frames: Vec<Frame> = self.frames.only(kept).flatten().collect();
             let edges = |&Frame { region: Region { top, left, height, width }, .. }: &Frame| {

@@ -109,8 +109,9 @@ impl Job {
                 Slot::Decoding(_, Sink::Images(images)) => images.frames.get(row),
                 _ => None,
             });
-            let framing = shared.map_or_else(|| pick.random.child(column.stream).into(), |frame| Framing::Like(*frame));
-            let task = Task { blobs: &self.feed.source.blobs, column, cell, framing, sink, row };
+            let random = pick.random.child(column.stream);
+            let framing = shared.map_or(random.into(), |frame| Framing::Like(*frame));
+            let task = Task { blobs: &self.feed.source.blobs, column, cell, random, framing, sink, row };
             // SAFETY: `next_row` hands each row to one thread.
             unsafe { task.run(stopwatch, || describe_row(&self.rows, row, self.feed.first_row + pick.row)) }?;
         }

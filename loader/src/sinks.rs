@@ -8,7 +8,9 @@ use arrow::datatypes::DataType;
 use ferrosql_dataset::Result;
 
 use crate::columns::Treatment;
-use crate::images::ImageBatch;
+use crate::images::{ImageBatch, Pixels};
+use crate::recordings::Recordings;
+use crate::sounds::SoundBatch;
 use crate::tensor::BufferPool;
 use crate::{Batch, Column, Decoder, Form, Tensor, stack};
 
@@ -36,6 +38,7 @@ impl<T> PerRow<T> {
 
 pub(crate) enum Sink {
     Images(ImageBatch),
+    Recordings(Recordings),
     Arrays(PerRow<Tensor>),
     /// Also for text, which has been checked.
     Bytes(PerRow<Vec<u8>>),
@@ -45,6 +48,13 @@ impl Sink {
     pub fn new(decoder: &Decoder, rows: usize, form: Form, pool: &Arc<BufferPool>) -> Self {
         match decoder {
             Decoder::Image(column) => Self::Images(ImageBatch::new(column, rows, form, pool)),
+            Decoder::Audio { options, .. } => {
+                Self::Recordings(Recordings::Sounds(SoundBatch { rows: PerRow::new(rows), options: options.clone() }))
+            }
+            Decoder::Video { options, .. } => {
+                let pixels = Pixels::new(&[rows, options.frames], &options.image, form, pool);
+                Self::Recordings(Recordings::Clips(pixels, Box::new(options.clone())))
+            }
             Decoder::Array => Self::Arrays(PerRow::new(rows)),
             Decoder::Text | Decoder::Json | Decoder::Bytes => Self::Bytes(PerRow::new(rows)),
         }
@@ -53,6 +63,8 @@ impl Sink {
     pub fn add_to(self, batch: &mut Batch, column: &Treatment, kept: &[bool], form: Form) -> Result<()> {
         let values = match (self, &column.pad) {
             (Self::Images(images), _) => return images.add_to(batch, &column.name, kept, form),
+            (Self::Recordings(Recordings::Sounds(sounds)), _) => return sounds.add_to(batch, &column.name, kept, form),
+            (Self::Recordings(Recordings::Clips(pixels, _)), _) => pixels.into_column(kept, form),
             (Self::Arrays(rows), Some(value)) => {
                 return stack::add_padded(batch, &column.name, &rows.only(kept).flatten().collect::<Vec<_>>(), value);
             }

@@ -1,5 +1,8 @@
 use crate::Random;
 
+/// Apart from the numbers that decide a crop.
+const WINDOW_STREAM: u64 = 0;
+
 /// Which part of a recording is taken, if it is longer than wanted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Window {
@@ -11,11 +14,11 @@ pub enum Window {
 
 impl Window {
     /// How much of `surplus` lies before the window.
-    pub(crate) fn offset(self, surplus: u64, mut random: Random) -> u64 {
+    pub(crate) fn offset(self, surplus: u64, random: Random) -> u64 {
         match self {
             Self::Start => 0,
             Self::Center => surplus / 2,
-            Self::Random => random.below(surplus.saturating_add(1)),
+            Self::Random => random.child(WINDOW_STREAM).below(surplus.saturating_add(1)),
         }
     }
 }

@@ -3,6 +3,7 @@
 from ferrosql._native import __version__
 from ferrosql.dataset import Dataset
 from ferrosql.decoders import Array, Image, Json, Text
+from ferrosql.recordings import Audio, Video
 from ferrosql.errors import (
     AccessError,
     ArgumentError,
@@ -34,6 +35,7 @@ __all__ = [
     "AccessError",
     "ArgumentError",
     "Array",
+    "Audio",
     "ConflictError",
     "CorruptError",
     "DataWarning",
@@ -60,6 +62,7 @@ __all__ = [
     "Text",
     "UnsupportedError",
     "Vacuum",
+    "Video",
     "__version__",
     "add_layer",
     "delete",

@@ -6,6 +6,9 @@ from typing_extensions import Self
 __version__: str
 DATAFUSION_VERSION: str
 MAX_PIXELS: int
+MAX_CLIP_PIXELS: int
+MAX_SAMPLES: int
+SAMPLE_RATES: tuple[int, int]
 
 _Report: TypeAlias = Callable[[int, int | None], None] | None
 

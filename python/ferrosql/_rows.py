@@ -14,7 +14,7 @@ import pyarrow as pa
 from ferrosql import _native
 from ferrosql._foreign import order_may_vary, rows_may_vary
 from ferrosql._origin import Opaque, Origin
-from ferrosql.decoders import Decoder, Image, resolved
+from ferrosql.decoders import Decoder, resolved
 from ferrosql.errors import ArgumentError
 from ferrosql.session import Source, as_query
 
@@ -35,7 +35,7 @@ class Treatment:
         self.decode = sorted(resolved(decode).items())
         self.fill, self.pad = _values("fill", fill), _values("pad", pad)
         self.weights, self.skips_errors = weights, skips_errors
-        self.is_random = any(isinstance(d, Image) and (d.flip or d.crop == "random") for _, d in self.decode)
+        self.is_random = any(decoder._is_random for _, decoder in self.decode)
 
 
 def _values(option: str, values: Mapping[str, object] | None) -> pa.Table | None:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 
 from ferrosql._checks import flag, one_of, whole_number
 from ferrosql._native import MAX_PIXELS
 from ferrosql.errors import ArgumentError
+
+T = TypeVar("T")
 
 _CHANNELS = {"RGB": 3, "L": 1, "RGBA": 4, "index": 1}
 _DEFAULT_SCALE = (0.08, 1.0)
@@ -21,8 +23,20 @@ _DEFAULT_RATIO = (3 / 4, 4 / 3)
 class Decoder:
     _kind: ClassVar[str]
 
+    @property
+    def _is_random(self) -> bool:
+        return False
+
+    def _follow(self, name: str, decode: Mapping[str, Decoder]) -> None:
+        """Takes over what it shares with the column that it is like."""
+
+    def _changed(self) -> dict[str, object]:
+        defaults = vars(type(self)())
+        return {name: value for name, value in vars(self).items() if value != defaults[name]}
+
     def __repr__(self) -> str:
-        return f"{type(self).__name__}()"
+        given = (f"{name}={value!r}" for name, value in self._changed().items())
+        return f"{type(self).__name__}({', '.join(given)})"
 
 
 class Array(Decoder):
@@ -95,7 +109,7 @@ class Image(Decoder):
         self.ratio = _bounds("ratio", ratio)
         filters = ("nearest",) if mode == "index" else ("bilinear", "bicubic", "nearest")
         self.interpolation = one_of("interpolation", filters[0] if interpolation is None else interpolation, filters)
-        self.like = like
+        self.like = column_name("like", like)
         self.return_box = flag("return_box", return_box)
 
         if crop and size is None:
@@ -104,8 +118,6 @@ class Image(Decoder):
             raise ArgumentError("give both mean and std, or neither; mean=0, std=1 gives values from 0 to 1")
         if mode == "index" and mean is not None:
             raise ArgumentError('mean and std do not apply to mode="index"')
-        if not isinstance(like, str | None):
-            raise ArgumentError(f"like must be the name of a column, not {type(like).__name__}")
         if like is not None and (crop or flip):
             raise ArgumentError(f"with like={like!r} the crop and the flip are that column's; give neither")
         if self.std and min(self.std) <= 0:
@@ -115,14 +127,31 @@ class Image(Decoder):
         if (self.scale, self.ratio) != (_DEFAULT_SCALE, _DEFAULT_RATIO) and crop != "random":
             raise ArgumentError('scale and ratio apply only to crop="random"')
 
-    def __repr__(self) -> str:
-        defaults = vars(Image())
-        given = (f"{name}={value!r}" for name, value in vars(self).items() if value != defaults[name])
-        return f"Image({', '.join(given)})"
+    @property
+    def _is_random(self) -> bool:
+        return self.flip or self.crop == "random"
+
+    def _follow(self, name: str, decode: Mapping[str, Decoder]) -> None:
+        if self.like is not None:
+            leader = leader_of(name, self.like, decode, Image, "an Image")
+            self.size, self.crop = self.size or leader.size, leader.crop
+
+
+def leader_of(name: str, like: str, decode: Mapping[str, Decoder], kind: type[T], noun: str) -> T:
+    leader = decode.get(like)
+    if not isinstance(leader, kind) or vars(leader)["like"] is not None:
+        raise ArgumentError(f"column '{name}' is like={like!r}, which must name {noun} in decode that has no like")
+    return leader
+
+
+def column_name(option: str, value: object) -> str | None:
+    if not isinstance(value, str | None):
+        raise ArgumentError(f"{option} must be the name of a column, not {type(value).__name__}")
+    return value
 
 
 def resolved(decode: Mapping[str, Decoder] | None) -> dict[str, Decoder]:
-    """Checks a `decode` option, and gives each image what it takes over from the one that it is like."""
+    """Checks a `decode` option, and gives each decoder what it takes over from the one that it is like."""
     decode = {} if decode is None else decode
     if not isinstance(decode, Mapping) or not all(
         isinstance(name, str) and isinstance(decoder, Decoder) for name, decoder in decode.items()
@@ -130,13 +159,7 @@ def resolved(decode: Mapping[str, Decoder] | None) -> dict[str, Decoder]:
         raise ArgumentError('decode must map column names to decoders, such as {"image": fs.Image(224)}')
     decoders = {name: copy.copy(decoder) for name, decoder in decode.items()}
     for name, decoder in decoders.items():
-        if isinstance(decoder, Image) and decoder.like is not None:
-            leader = decode.get(decoder.like)
-            if not isinstance(leader, Image) or leader.like is not None:
-                raise ArgumentError(
-                    f"column '{name}' is like={decoder.like!r}, which must name an Image in decode that has no like"
-                )
-            decoder.size, decoder.crop = decoder.size or leader.size, leader.crop
+        decoder._follow(name, decode)
     return decoders
 
 

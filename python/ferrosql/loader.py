@@ -40,7 +40,7 @@ class Loader:
         source: SQL text, a Query, a DuckDB relation, a DataFusion DataFrame, or any Arrow table or stream.
             Blobs stay on disk if they are references, and are otherwise spilled to a temporary file.
         batch_size: Rows per batch, on each rank.
-        decode: An `Image`, `Array`, `Text` or `Json` for each blob column that is not to stay bytes.
+        decode: An `Image`, `Audio`, `Video`, `Array`, `Text` or `Json` for each blob column that is not to stay bytes.
         shuffle: True shuffles all rows uniformly, anew in each epoch. False keeps the query's order.
             "blocks" shuffles blocks of rows and then a window of them, for small blobs in an object store.
         seed: Decides the order, the crops and the flips, and the query's own `random()`. The same on every rank.

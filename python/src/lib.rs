@@ -14,6 +14,7 @@ mod options;
 mod progress;
 mod query;
 mod rows;
+mod recordings;
 mod session;
 mod storage;
 mod values;
@@ -39,6 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("DATAFUSION_VERSION", datafusion::DATAFUSION_VERSION)?;
     module.add("MAX_PIXELS", ferrosql_media::image::MAX_PIXELS)?;
+    recordings::add_limits_to(module)?;
     module.add_function(wrap_pyfunction!(io_stats, module)?)?;
     importing::add_to(module)?;
     module.add_function(wrap_pyfunction!(dataset::verify, module)?)?;

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use crate::arrow_stream;
 use crate::errors::exception;
 use crate::image::Image;
+use crate::recordings;
 
 #[derive(FromPyObject)]
 struct Options<'py> {
@@ -21,6 +22,8 @@ struct Options<'py> {
 fn decoder(decoder: &Bound<'_, PyAny>) -> PyResult<Decoder> {
     Ok(match decoder.getattr("_kind")?.extract()? {
         "array" => Decoder::Array,
+        "audio" => recordings::audio(decoder)?,
+        "video" => recordings::video(decoder)?,
         "text" => Decoder::Text,
         "json" => Decoder::Json,
         _ => Decoder::Image(decoder.extract::<Image>()?.into_column()),

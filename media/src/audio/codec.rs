@@ -1,21 +1,24 @@
 //! From one packet to its samples.
 
 use symphonia::core::codecs::audio::well_known::{
-    CODEC_ID_AAC, CODEC_ID_AC3, CODEC_ID_EAC3, CODEC_ID_OPUS, CODEC_ID_PCM_S16LE,
+    CODEC_ID_AAC, CODEC_ID_AC3, CODEC_ID_EAC3, CODEC_ID_OPUS, CODEC_ID_PCM_S16LE, CODEC_ID_VORBIS,
 };
 use symphonia::core::codecs::audio::{AudioDecoder, AudioDecoderOptions};
 use symphonia::core::packet::Packet;
 use symphonia::core::units::Duration;
 
 use super::track::Track;
-use super::{aac, opus};
+use super::{aac, opus, vorbis};
 use crate::{DecodeError, Ffmpeg, Result, ffmpeg};
 
 enum Engine {
     /// The commonest of all, in loops that vectorise.
-    Pcm16 { channels: usize },
+    Pcm16 {
+        channels: usize,
+    },
     Symphonia(Box<dyn AudioDecoder>),
     Opus(opus::Decoder),
+    SurroundVorbis(Box<vorbis::Decoder>),
     Ffmpeg(ffmpeg::Decoder),
 }
 
@@ -37,10 +40,17 @@ impl Codec {
         let engine = match parameters.codec {
             CODEC_ID_PCM_S16LE => Engine::Pcm16 { channels: track.channels },
             CODEC_ID_OPUS => Engine::Opus(opus::Decoder::new(&opus::Head::parse(parameters)?)?),
+            CODEC_ID_VORBIS if track.channels > 2 => {
+                Engine::SurroundVorbis(Box::new(vorbis::Decoder::new(parameters.extra_data.as_deref().unwrap_or(&[]))?))
+            }
             CODEC_ID_AC3 => by_ffmpeg("AC-3", c"ac3", &[])?,
             CODEC_ID_EAC3 => by_ffmpeg("E-AC-3", c"eac3", &[])?,
             CODEC_ID_AAC if track.channels > 2 || aac::Config::parse(parameters).is_some_and(|aac| !aac.is_plain) => {
-                by_ffmpeg("AAC other than mono or stereo AAC-LC", c"aac", &aac::config_bytes(parameters, track.channels))?
+                by_ffmpeg(
+                    "AAC other than mono or stereo AAC-LC",
+                    c"aac",
+                    &aac::config_bytes(parameters, track.channels),
+                )?
             }
             codec => {
                 let codecs = symphonia::default::get_codecs();
@@ -72,6 +82,7 @@ impl Codec {
                 let channels = decoder.channels;
                 deinterleave(decoder.decode(&packet.data)?, channels, |sample| sample, block);
             }
+            Engine::SurroundVorbis(decoder) => *block = decoder.decode(&packet.data)?,
             Engine::Ffmpeg(decoder) => {
                 block.iter_mut().for_each(Vec::clear);
                 decoder.send(Some(&ffmpeg::Packet::of(decoder.api, &packet.data)?))?;

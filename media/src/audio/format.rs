@@ -7,6 +7,7 @@ use symphonia::core::formats::{FormatOptions, FormatReader};
 use symphonia::core::io::{MediaSource, MediaSourceStream, ScopedStream, SeekBuffered};
 use symphonia::default::formats as readers;
 
+use super::wav;
 use crate::container::{Container, Input};
 use crate::{DecodeError, Result};
 
@@ -63,8 +64,12 @@ impl Format {
     }
 
     pub fn reader<'a>(self, input: &'a mut Input<'_>, start: u64) -> Result<Box<dyn FormatReader + 'a>> {
-        let source = Source(Input { reader: &mut *input.reader, length: input.length });
-        let (mut stream, options) = (MediaSourceStream::new(Box::new(source), Default::default()), FormatOptions::default());
+        let source = Source {
+            mended: if self == Self::Wav { wav::mended_sizes(input, start) } else { Vec::new() },
+            input: Input { reader: &mut *input.reader, length: input.length },
+        };
+        let (mut stream, options) =
+            (MediaSourceStream::new(Box::new(source), Default::default()), FormatOptions::default());
         stream.seek(SeekFrom::Start(start)).map_err(DecodeError::new)?;
         if start == 0 && matches!(self, Self::Mpeg | Self::Adts) {
             // Their mark is only 11 or 12 bits, which UTF-16 text has too.
@@ -87,7 +92,11 @@ impl Format {
     }
 }
 
-struct Source<'a>(Input<'a>);
+struct Source<'a> {
+    input: Input<'a>,
+    /// Bytes to give in place of the file's, by position.
+    mended: Vec<(u64, u8)>,
+}
 
 // SAFETY: Symphonia starts no thread, and its readers never leave the call that made them.
 unsafe impl Send for Source<'_> {}
@@ -96,13 +105,17 @@ unsafe impl Sync for Source<'_> {}
 
 impl Read for Source<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.reader.read(buffer)
+        let (start, count) = (self.input.reader.stream_position()?, self.input.reader.read(buffer)?);
+        for &(at, byte) in self.mended.iter().filter(|(at, _)| (start..start + count as u64).contains(at)) {
+            buffer[(at - start) as usize] = byte;
+        }
+        Ok(count)
     }
 }
 
 impl Seek for Source<'_> {
     fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
-        self.0.reader.seek(position)
+        self.input.reader.seek(position)
     }
 }
 
@@ -112,6 +125,6 @@ impl MediaSource for Source<'_> {
     }
 
     fn byte_len(&self) -> Option<u64> {
-        Some(self.0.length)
+        Some(self.input.length)
     }
 }

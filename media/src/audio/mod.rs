@@ -8,6 +8,8 @@ mod opus;
 mod resample;
 mod samples;
 mod track;
+mod vorbis;
+mod wav;
 
 use std::io::{Read, Seek};
 use std::ops::RangeInclusive;
@@ -72,12 +74,15 @@ impl AudioDecoder {
         if let Some(count) = count {
             within_limit(count, channels)?;
             if options.window != Window::Start {
-                let mut length = track.length;
-                if length.is_none() {
-                    length = Some(track.measure()?);
-                    track = Track::open(input, options.stream)?;
-                }
-                start = options.window.offset(ratio.output_length(length.unwrap_or(0)).saturating_sub(count), random);
+                let length = match track.length {
+                    Some(length) => length,
+                    None => {
+                        let length = track.measure()?;
+                        track = Track::open(input, options.stream)?;
+                        length
+                    }
+                };
+                start = options.window.offset(ratio.output_length(length).saturating_sub(count), random);
             }
         }
         let needed = ratio.input_for(start..count.map_or(u64::MAX, |count| start.saturating_add(count)));
@@ -85,16 +90,8 @@ impl AudioDecoder {
             let declared = length.min(needed.end).saturating_sub(needed.start);
             within_limit(declared.max(ratio.output_length(declared)), channels)?;
         }
-        let has_sought = match track.seek(needed.start) {
-            Ok(has_sought) => has_sought,
-            Err(_) => {
-                drop(track);
-                track = Track::open(input, options.stream)?;
-                false
-            }
-        };
         let mut samples = Samples::new(needed.clone(), options.mono);
-        samples.read(track, has_sought, &options.ffmpeg)?;
+        samples.read(track, &options.ffmpeg)?;
         let mut channels = samples.channels;
         let available = ratio.output_length(needed.start + channels[0].len() as u64).saturating_sub(start);
         if available == 0 && needed.start > 0 {

@@ -5,21 +5,12 @@ use std::ffi::c_int;
 use opusic_sys as sys;
 use symphonia::core::codecs::audio::AudioCodecParameters;
 
-use super::damaged;
+use super::{damaged, vorbis};
 use crate::Result;
 
 pub(super) const RATE: u32 = 48_000;
 /// 120 ms.
 const LONGEST_PACKET: usize = 5760;
-/// For 3 to 8 channels, where each of WAV's stands in Vorbis's order.
-const FROM_VORBIS_ORDER: [&[usize]; 6] = [
-    &[0, 2, 1],
-    &[0, 1, 2, 3],
-    &[0, 2, 1, 3, 4],
-    &[0, 2, 1, 5, 3, 4],
-    &[0, 2, 1, 6, 5, 3, 4],
-    &[0, 2, 1, 7, 5, 6, 3, 4],
-];
 
 pub(super) struct Head {
     pub channels: u8,
@@ -46,8 +37,8 @@ impl Head {
             }
             _ => return Err(super::codec::unsupported()),
         };
-        if family == 1 && (3..=8).contains(&channels) {
-            mapping = FROM_VORBIS_ORDER[usize::from(channels) - 3].iter().map(|&at| mapping[at]).collect();
+        if family == 1 {
+            mapping = vorbis::wav_order(channels.into()).into_iter().map(|at| mapping[at]).collect();
         }
         let (delay, gain) = (number([d0, d1]), number([g0, g1]).cast_signed());
         Ok(Self { channels, delay, gain, streams, stereo_streams, mapping })
@@ -66,7 +57,14 @@ impl Decoder {
         let (mapping, mut status) = (head.mapping.as_ptr(), 0);
         // SAFETY: the mapping has an entry for each channel, and libopus checks the rest.
         let state = unsafe {
-            sys::opus_multistream_decoder_create(RATE as i32, channels, streams, stereo_streams, mapping, &raw mut status)
+            sys::opus_multistream_decoder_create(
+                RATE as i32,
+                channels,
+                streams,
+                stereo_streams,
+                mapping,
+                &raw mut status,
+            )
         };
         if state.is_null() {
             return Err(damaged());

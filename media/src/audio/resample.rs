@@ -46,7 +46,8 @@ impl Ratio {
             return output;
         }
         let (inverse, reach) = (Self { input: self.output, output: self.input }, self.reach(self.input));
-        inverse.output_length(output.start).saturating_sub(reach)..inverse.output_length(output.end).saturating_add(reach)
+        inverse.output_length(output.start).saturating_sub(reach)
+            ..inverse.output_length(output.end).saturating_add(reach)
     }
 
     /// In units of which a period has `per_period`.

@@ -9,8 +9,8 @@ use super::{damaged, within_limit};
 use crate::container::truncated;
 use crate::{DecodeError, Ffmpeg, Result};
 
-/// An MP4's times can promise part of a packet more than it decodes to.
-const MP4_SHORTFALL: u64 = 2048;
+/// Where a length is derived from times, it can promise part of a packet more than there is.
+const SHORTFALL: u64 = 2048;
 /// An MP3 that runs on for longer than its padding can is several files joined, and its header describes the first.
 const MOST_MP3_PADDING: u64 = 3 * 1152;
 
@@ -26,10 +26,11 @@ impl Samples {
         Self { wanted, mono, channels: Vec::new() }
     }
 
-    pub fn read(&mut self, mut track: Track<'_>, has_sought: bool, ffmpeg: &Ffmpeg) -> Result<()> {
+    pub fn read(&mut self, mut track: Track<'_>, ffmpeg: &Ffmpeg) -> Result<()> {
         let (mut codec, mut block) = (Codec::new(&track, ffmpeg)?, Vec::new());
         let expected = track.length.map_or(0, |length| length.min(self.wanted.end).saturating_sub(self.wanted.start));
         self.channels.resize_with(if self.mono { 1 } else { track.channels }, || Vec::with_capacity(expected as usize));
+        let has_sought = track.seek(self.wanted.start)?;
         // Of the next sample to be decoded. After a seek, the first packet that gives any tells it.
         let mut position = (!has_sought).then_some(-(track.delay.min(i64::MAX as u64) as i64));
         let (mut failure, stop) = (None::<DecodeError>, self.wanted.end.saturating_add(track.padding));
@@ -37,13 +38,13 @@ impl Samples {
         while reached < stop
             && let Some(mut packet) = track.next_packet()?
         {
-            let stated = track.position(packet.pts);
             match (codec.decode(&mut packet, &mut block), failure.take()) {
                 // What follows the last good packet of an MP3 is often a tag.
                 (Err(error), earlier) if track.format == Format::Mpeg => failure = earlier.or(Some(error)),
                 (Err(error), _) | (_, Some(error)) => return Err(error),
                 (Ok(()), None) if block.first().is_none_or(Vec::is_empty) => {}
                 (Ok(()), None) => {
+                    let stated = track.exact_position(packet.pts, block[0].len());
                     let start = *position.get_or_insert(stated);
                     // FLAC's reader drops a frame whose checksum is wrong.
                     if track.format == Format::Flac && start != stated {
@@ -55,7 +56,7 @@ impl Samples {
                 }
             }
         }
-        let shortfall = if track.format == Format::Mp4 { MP4_SHORTFALL } else { 0 };
+        let shortfall = if matches!(track.format, Format::Mp4 | Format::Ogg) { SHORTFALL } else { 0 };
         let end = match track.length {
             Some(length) if track.format == Format::Mpeg && reached > length + MOST_MP3_PADDING => reached,
             Some(length) if reached.saturating_add(shortfall) < length.min(self.wanted.end) => {

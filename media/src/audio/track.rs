@@ -1,15 +1,18 @@
 //! One audio stream: its packets, and which of their samples are to be played.
 
+use std::io::ErrorKind::UnexpectedEof;
+
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_AAC, CODEC_ID_OPUS};
+use symphonia::core::errors::Error;
 use symphonia::core::formats::{FormatReader, SeekMode, SeekTo};
 use symphonia::core::meta::RawValue;
 use symphonia::core::packet::Packet;
-use symphonia::core::units::Timestamp;
+use symphonia::core::units::{Duration, Timestamp};
 
 use super::format::Format;
 use super::{AudioOptions, SAMPLE_RATES, aac, opus};
-use crate::container::{Input, Kind, Stream, matroska, no_stream, truncated};
+use crate::container::{Input, Kind, matroska, no_stream, truncated};
 use crate::{DecodeError, Result};
 
 /// A lossy decoder needs some packets before its output is what it would have been without the seek.
@@ -17,6 +20,8 @@ const WARM_UP_SECONDS: f64 = 0.5;
 
 pub(super) struct Track<'a> {
     reader: Box<dyn FormatReader + 'a>,
+    /// Packets that were read too early, with the next one last.
+    held: Vec<Packet>,
     id: u32,
     pub format: Format,
     pub name: &'static str,
@@ -56,12 +61,13 @@ impl<'a> Track<'a> {
         }
         let mut reader = format.reader(input, start)?;
         let gapless = if format == Format::Mp4 { itunes_gapless(reader.as_mut()) } else { None };
-        let mut tracks = reader.tracks().iter().filter_map(|track| Some((track, track.codec_params.as_ref()?.audio()?)));
+        let mut tracks =
+            reader.tracks().iter().filter_map(|track| Some((track, track.codec_params.as_ref()?.audio()?)));
         let (track, parameters) = match stream {
             Some(stream) => tracks.find(|(track, _)| track.id == stream.id).ok_or_else(super::codec::unsupported)?,
             None => tracks.nth(wanted.unwrap_or(0)).ok_or_else(|| no_stream(Kind::Audio, wanted))?,
         };
-        let (mut parameters, stream) = (parameters.clone(), stream.unwrap_or_else(Stream::default));
+        let (mut parameters, stream) = (parameters.clone(), stream.unwrap_or_default());
         let mut rate = parameters.sample_rate.unwrap_or(0);
         let mut channels = parameters.channels.as_ref().map_or(stream.channels as usize, |channels| channels.count());
         let mut codec_delay = 0;
@@ -90,6 +96,9 @@ impl<'a> Track<'a> {
                 (origin, delay, track.num_frames.map(|end| end.saturating_sub(origin)))
             }
         };
+        if will_decode && format == Format::Ogg && length.is_none() {
+            return Err(DecodeError::new("its last page cannot be reached: it is truncated or damaged"));
+        }
         let name = match format {
             Format::Wav => "wav",
             Format::Aiff => "aiff",
@@ -100,6 +109,7 @@ impl<'a> Track<'a> {
         };
         let tick = track.time_base.map(|base| f64::from(base.numer.get()) / f64::from(base.denom.get()));
         Ok(Self {
+            held: Vec::new(),
             id: track.id,
             samples_per_tick: tick.map_or(1.0, |seconds| seconds * f64::from(rate)),
             origin: origin as i64,
@@ -121,10 +131,17 @@ impl<'a> Track<'a> {
     }
 
     pub fn next_packet(&mut self) -> Result<Option<Packet>> {
+        if let Some(packet) = self.held.pop() {
+            return Ok(Some(packet));
+        }
         loop {
-            match self.reader.next_packet()? {
-                Some(packet) if packet.track_id != self.id => {}
-                packet => return Ok(packet),
+            match self.reader.next_packet() {
+                Ok(Some(packet)) if packet.track_id != self.id => {}
+                // A live recording just stops. That it does so after a whole block has been checked.
+                Err(Error::IoError(error)) if error.kind() == UnexpectedEof && self.format == Format::Matroska => {
+                    return Ok(None);
+                }
+                packet => return Ok(packet?),
             }
         }
     }
@@ -134,27 +151,52 @@ impl<'a> Track<'a> {
         ((time.get() as f64 * self.samples_per_tick).round() as i64).saturating_sub(self.origin)
     }
 
+    /// The same for a packet of `length` samples. Matroska rounds its times, which packets of one length allow to undo.
+    pub fn exact_position(&self, time: Timestamp, length: usize) -> i64 {
+        let (stated, length, delay) = (self.position(time), length as f64, self.delay as f64);
+        let in_step = (((stated as f64 + delay) / length).round() * length - delay) as i64;
+        let is_rounded = self.format == Format::Matroska && stated.abs_diff(in_step) as f64 <= self.samples_per_tick;
+        if is_rounded { in_step } else { stated }
+    }
+
     /// The length, by going through the packets without decoding them.
     pub fn measure(mut self) -> Result<u64> {
-        let mut end = 0;
+        let (mut last, mut end) = (None, 0);
         while let Some(packet) = self.next_packet()? {
-            end = self.position(packet.pts.saturating_add(packet.dur));
+            let gap = last.replace(packet.pts).map_or(Duration::ZERO, |last| packet.pts.abs_delta(last));
+            end = self.position(packet.pts.saturating_add(if packet.dur.is_zero() { gap } else { packet.block_dur() }));
         }
         Ok((end.max(0) as u64).saturating_sub(self.padding))
     }
 
-    /// Goes to a packet early enough for `sample`, if that spares work. After an error the track is of no use.
+    /// Goes to a packet early enough for `sample`, and tells whether that may have left any out.
     pub fn seek(&mut self, sample: u64) -> Result<bool> {
         let is_lossless = matches!(self.format, Format::Wav | Format::Aiff | Format::Flac);
-        let warm_up = if is_lossless { 0.0 } else { WARM_UP_SECONDS * f64::from(self.rate) };
-        // Symphonia seeks wrongly in ADPCM, and for ever in an Ogg file of several streams.
-        let can_seek = self.parameters.frames_per_block.is_none_or(|frames| frames == 1)
-            && (self.format != Format::Ogg || self.reader.tracks().len() == 1);
-        if !can_seek || sample as f64 <= 2.0 * warm_up {
+        let target = sample as f64 - if is_lossless { 0.0 } else { WARM_UP_SECONDS * f64::from(self.rate) };
+        if target <= 0.0 {
             return Ok(false);
         }
-        let ticks = (sample as f64 - warm_up + self.origin as f64) / self.samples_per_tick;
-        self.reader.seek(SeekMode::Accurate, SeekTo::Timestamp { ts: Timestamp::new(ticks as i64), track_id: self.id })?;
+        // Symphonia seeks wrongly in ADPCM and Matroska, and for ever in an Ogg file of several streams.
+        let can_seek = self.parameters.frames_per_block.is_none_or(|frames| frames == 1)
+            && self.format != Format::Matroska
+            && (self.format != Format::Ogg || self.reader.tracks().len() == 1);
+        if can_seek {
+            let ts = Timestamp::new(((target + self.origin as f64) / self.samples_per_tick) as i64);
+            let sought = self.reader.seek(SeekMode::Accurate, SeekTo::Timestamp { ts, track_id: self.id });
+            // In an MP4 it fails, before it moves this track, if another is shorter.
+            if self.format != Format::Mp4 {
+                return Ok(sought.map(|_| true)?);
+            }
+        }
+        let mut last_due = None;
+        while let Some(packet) = self.next_packet()? {
+            if self.position(packet.pts) as f64 > target {
+                self.held.push(packet);
+                break;
+            }
+            last_due = Some(packet);
+        }
+        self.held.extend(last_due);
         Ok(true)
     }
 }

@@ -82,7 +82,8 @@ fn stream(input: &mut Input<'_>, track: Mp4Box, movie_rate: f64, fragments: &Has
     let stored = totals.ticks / rate - stream.delay.filter(|_| stream.kind == Kind::Audio).unwrap_or(0.0);
     // An edit is rounded to the movie's coarser ticks.
     let played = played.filter(|&ticks| ticks > 0.0 && ticks + 1.0 < stored * movie_rate);
-    stream.seconds = positive(played.filter(|_| !fragments.contains_key(&id)).map_or(stored, |ticks| ticks / movie_rate));
+    stream.seconds =
+        positive(played.filter(|_| !fragments.contains_key(&id)).map_or(stored, |ticks| ticks / movie_rate));
     Some(stream)
 }
 

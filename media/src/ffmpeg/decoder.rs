@@ -82,7 +82,8 @@ impl Frame {
             return Err(DecodeError::new("its samples are of an unsupported type"));
         }
         // SAFETY: a frame of planar floats has a plane of that many for each channel.
-        let plane = |at| unsafe { std::slice::from_raw_parts(self.0.planes.add(at).read().cast(), self.0.samples as usize) };
+        let plane =
+            |at| unsafe { std::slice::from_raw_parts(self.0.planes.add(at).read().cast(), self.0.samples as usize) };
         Ok((0..self.0.channels as usize).map(plane))
     }
 }

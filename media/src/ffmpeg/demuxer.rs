@@ -82,7 +82,8 @@ impl<'a> Demuxer<'a> {
             let streams = || (0..context.stream_count as usize).map(|at| context.streams.add(at).read());
             streams().for_each(|stream| (*stream).discard = abi::DISCARD_ALL);
             let is_video = |&stream: &*mut abi::Stream| {
-                (*(*stream).parameters).media_type == abi::MEDIA_TYPE_VIDEO && (*stream).disposition & COVER_PICTURE == 0
+                (*(*stream).parameters).media_type == abi::MEDIA_TYPE_VIDEO
+                    && (*stream).disposition & COVER_PICTURE == 0
             };
             let stream = streams().filter(is_video).nth(stream).ok_or_else(|| no_stream(Kind::Video, None))?;
             (*stream).discard = abi::DISCARD_DEFAULT;
@@ -117,7 +118,9 @@ impl<'a> Demuxer<'a> {
         unsafe {
             match CStr::from_ptr((self.api.avcodec_get_name)(parameters.codec)).to_bytes() {
                 b"h264" => true,
-                b"hevc" => parameters.extra_size > LAYERS_AT as c_int && (parameters.extra.add(LAYERS_AT).read() >> 3) & 7 == 1,
+                b"hevc" => {
+                    parameters.extra_size > LAYERS_AT as c_int && (parameters.extra.add(LAYERS_AT).read() >> 3) & 7 == 1
+                }
                 _ => false,
             }
         }
@@ -147,6 +150,7 @@ impl<'a> Demuxer<'a> {
     /// Goes to the last key frame up to `time`.
     pub fn seek(&mut self, time: i64) -> Result<()> {
         // SAFETY: it is alive.
-        self.api.check(unsafe { (self.api.av_seek_frame)(self.context.pointer, self.stream().index, time, SEEK_BACKWARD) })
+        self.api
+            .check(unsafe { (self.api.av_seek_frame)(self.context.pointer, self.stream().index, time, SEEK_BACKWARD) })
     }
 }

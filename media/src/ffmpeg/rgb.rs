@@ -35,17 +35,37 @@ impl RgbConverter {
         unsafe {
             if self.context.is_null() || source != self.source {
                 self.context = (api.sws_getCachedContext)(
-                    self.context, *width, *height, *format, *width, *height, RGB24, BILINEAR, none, none, none,
+                    self.context,
+                    *width,
+                    *height,
+                    *format,
+                    *width,
+                    *height,
+                    RGB24,
+                    BILINEAR,
+                    none,
+                    none,
+                    none,
                 );
                 if self.context.is_null() {
                     return Err(DecodeError::new("FFmpeg cannot turn its pixels into RGB"));
                 }
                 let (matrix, is_full) = ((api.sws_getCoefficients)(*color_space), *color_range == FULL_RANGE);
-                (api.sws_setColorspaceDetails)(self.context, matrix, is_full.into(), matrix, 1, 0, UNCHANGED, UNCHANGED);
+                (api.sws_setColorspaceDetails)(
+                    self.context,
+                    matrix,
+                    is_full.into(),
+                    matrix,
+                    1,
+                    0,
+                    UNCHANGED,
+                    UNCHANGED,
+                );
                 self.source = source;
             }
             let (from, from_strides) = (frame.0.data.as_ptr(), frame.0.strides.as_ptr());
-            let (to, to_strides) = ([self.pixels.as_mut_ptr(), none.cast(), none.cast(), none.cast()], [stride as c_int, 0, 0, 0]);
+            let (to, to_strides) =
+                ([self.pixels.as_mut_ptr(), none.cast(), none.cast(), none.cast()], [stride as c_int, 0, 0, 0]);
             api.check((api.sws_scale)(self.context, from, from_strides, 0, *height, to.as_ptr(), to_strides.as_ptr()))?;
         }
         if stride > row {

@@ -2,9 +2,9 @@
 
 mod encode;
 mod framing;
-mod given;
 mod geometry;
 mod gif;
+mod given;
 mod index;
 mod info;
 mod jpeg;

@@ -70,7 +70,8 @@ pub(super) fn from_the_start(demuxer: &Demuxer<'_>, plan: &Plan, emit: Emit<'_>)
     for packet in packets[key..].iter().map(Some).chain([None]) {
         decoder.send(packet)?;
         while let Some(frame) = intact(&mut decoder)? {
-            let is_earlier = |&&at: &&usize| if is_timed { packets[shown[at]].time() < frame.time() } else { at < count };
+            let is_earlier =
+                |&&at: &&usize| if is_timed { packets[shown[at]].time() < frame.time() } else { at < count };
             let places = done..done + wanted[done..].iter().take_while(is_earlier).count();
             if !places.is_empty() {
                 done = places.end;

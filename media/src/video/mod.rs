@@ -12,14 +12,13 @@ pub use self::info::{VideoInfo, info};
 use self::packets::Plan;
 use crate::container::{Container, Input, Kind, matroska, truncated};
 use crate::ffmpeg::{Demuxer, Frame, RgbConverter};
-use crate::image::{ImageDecoder, ImageOptions, MAX_PIXELS, Picture, Size};
+use crate::image::{ImageDecoder, ImageOptions, MAX_PIXELS, Picture, Size, Turn};
 use crate::{DecodeError, Ffmpeg, Random, Result, Window};
 
 /// Of all the frames of one clip.
 pub const MAX_CLIP_PIXELS: u64 = 1 << 30;
 /// Up to this size, reading every packet costs less than finding out which are needed.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
-const WINDOW_STREAM: u64 = 0;
 
 #[derive(Clone, Debug)]
 pub struct VideoOptions {
@@ -57,7 +56,7 @@ pub fn decode(
     let orientation = stream.orientation.unwrap_or(Orientation::NoTransforms);
     let mut emit = |places: std::ops::Range<usize>, frame: &Frame| {
         // A stream can change its size midway.
-        let size = *image.size.get_or_insert(crate::image::Turn::from(orientation).size(frame.size()));
+        let size = *image.size.get_or_insert(Turn::from(orientation).size(frame.size()));
         within(size, options.frames, MAX_CLIP_PIXELS)?;
         let pixels = converter.convert(frame)?;
         for place in places {
@@ -66,17 +65,16 @@ pub fn decode(
         Ok(())
     };
 
-    let window = random.child(WINDOW_STREAM);
     if input.length > SMALL_FILE_BYTES {
         let mut demuxer = Demuxer::open(api, &mut input, container, position)?;
-        if let Ok(Some(plan)) = Plan::by_seeking(&mut demuxer, options, window)
+        if let Ok(Some(plan)) = Plan::by_seeking(&mut demuxer, options, random)
             && frames::sparingly(&demuxer, &plan, &mut emit).is_ok()
         {
             return Ok(());
         }
     }
     let mut demuxer = Demuxer::open(api, &mut input, container, position)?;
-    let plan = Plan::by_reading_all(&mut demuxer, options, window)?;
+    let plan = Plan::by_reading_all(&mut demuxer, options, random)?;
     frames::sparingly(&demuxer, &plan, &mut emit).or_else(|_| frames::from_the_start(&demuxer, &plan, &mut emit))
 }
 

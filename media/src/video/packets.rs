@@ -83,7 +83,9 @@ fn times(first: i64, last: i64, ticks_per_second: f64, options: &VideoOptions, r
     let rounding = u64::from(ticks_per_second >= 1000.0);
     let start = first.saturating_add_unsigned(options.window.offset(whole - length, random).saturating_add(rounding));
     let (steps, parts) = if options.frames == 1 { (1..2, 2) } else { (0..options.frames, options.frames - 1) };
-    steps.map(|step| start.saturating_add_unsigned((u128::from(length) * step as u128 / parts as u128) as u64)).collect()
+    steps
+        .map(|step| start.saturating_add_unsigned((u128::from(length) * step as u128 / parts as u128) as u64))
+        .collect()
 }
 
 /// Reads until no packet that is due by `time` can follow.
