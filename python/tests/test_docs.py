@@ -10,6 +10,7 @@ import pytest
 import ferrosql as fs
 from support.datasets import add_layer
 from support.pictures import encode, photo
+from support.recordings import by_soundfile, film, tones
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -25,11 +26,21 @@ def photos():
         path.write_bytes(encode(photo(500, 400, seed=number), quality=98))
 
 
+def record():
+    Path("sounds").mkdir()
+    Path("videos").mkdir()
+    for number, rate in enumerate([8000, 44100]):
+        Path("sounds", f"{number}.flac").write_bytes(by_soundfile(tones(2 + 3 * number, rate), rate, "FLAC"))
+        Path("videos", f"{number}.mp4").write_bytes(film(75, sound=("aac", tones(3, rate), rate)))
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
 def test_examples(page, photos, open_store):
     text = page.read_text()
     if any("s3://my-bucket" in code for _, code in BLOCK.findall(text)):
         text = text.replace("s3://my-bucket", open_store("s3").url("docs"))
+    if "fs.Audio(" in text:
+        record()
     if page.name != "README.md":
         fs.write(fs.read_folder("photos"), "flowers")
         add_layer("flowers", "captions", [(i, {"caption": "a red flower"}) for i in range(0, 12, 2)])

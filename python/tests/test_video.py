@@ -22,8 +22,7 @@ def test_frames_are_evenly_spaced_and_exactly_the_references(name):
         for frames in (2, 3, 8, 23, COUNT):
             clip = load(data, fs.Video(frames))
             assert numbers(clip) == spaced(COUNT, frames)
-            # The two interpolate deep colours a little differently.
-            assert difference(clip, every[spaced(COUNT, frames)]) <= (name == "10 bits") * 2
+            np.testing.assert_array_equal(clip, every[spaced(COUNT, frames)])
 
 
 @pytest.mark.parametrize("name", ["mp4", "open groups", "hevc", "mkv", "vp9", "avi"])
@@ -123,4 +122,4 @@ def test_real_files(sample_files):
             due = np.searchsorted(times, np.linspace(times[0], times[-1], 8) + 0.0011) - 1
             theirs = reference_frames(path.read_bytes())[due]
             for data in (path.read_bytes(), enlarged(path.read_bytes())):
-                assert difference(load(data, fs.Video()), theirs) <= ("10bits" in path.name) * 2, path.name
+                assert difference(load(data, fs.Video()), theirs) == 0, path.name

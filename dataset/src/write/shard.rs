@@ -44,6 +44,13 @@ impl Content {
             };
             Some(Self { extension: found.extension(), codec })
         });
+        // `infer` knows only the common brands of MP4 and kinds of MP3 frame.
+        let media = media.or(match blob {
+            [_, _, _, _, b'f', b't', b'y', b'p', b'3', b'g', ..] => Some(Self { extension: "3gp", codec: "video" }),
+            [_, _, _, _, b'f', b't', b'y', b'p', ..] => Some(Self { extension: "mp4", codec: "video" }),
+            [0xff, 0xfa | 0xe2 | 0xe3, ..] => Some(Self { extension: "mp3", codec: "audio" }),
+            _ => None,
+        });
         (!blob.is_empty()).then(|| media.unwrap_or_default())
     }
 }

@@ -164,9 +164,12 @@ impl<'a> Track<'a> {
         let (mut last, mut end) = (None, 0);
         while let Some(packet) = self.next_packet()? {
             let gap = last.replace(packet.pts).map_or(Duration::ZERO, |last| packet.pts.abs_delta(last));
-            end = self.position(packet.pts.saturating_add(if packet.dur.is_zero() { gap } else { packet.block_dur() }));
+            let is_whole = !packet.dur.is_zero() && self.padding == 0;
+            end = self.position(packet.pts.saturating_add(if is_whole { packet.block_dur() } else { gap }));
         }
-        Ok((end.max(0) as u64).saturating_sub(self.padding))
+        // A short last block of a Matroska file can pass for a full one.
+        let most = self.estimate.filter(|_| self.format == Format::Matroska).unwrap_or(u64::MAX);
+        Ok((end.max(0) as u64).saturating_sub(self.padding).min(most))
     }
 
     /// Goes to a packet early enough for `sample`, and tells whether that may have left any out.
@@ -176,17 +179,10 @@ impl<'a> Track<'a> {
         if target <= 0.0 {
             return Ok(false);
         }
-        // Symphonia seeks wrongly in ADPCM and Matroska, and for ever in an Ogg file of several streams.
-        let can_seek = self.parameters.frames_per_block.is_none_or(|frames| frames == 1)
-            && self.format != Format::Matroska
-            && (self.format != Format::Ogg || self.reader.tracks().len() == 1);
-        if can_seek {
-            let ts = Timestamp::new(((target + self.origin as f64) / self.samples_per_tick) as i64);
-            let sought = self.reader.seek(SeekMode::Accurate, SeekTo::Timestamp { ts, track_id: self.id });
-            // In an MP4 it fails, before it moves this track, if another is shorter.
-            if self.format != Format::Mp4 {
-                return Ok(sought.map(|_| true)?);
-            }
+        let ts = Timestamp::new(((target + self.origin as f64) / self.samples_per_tick) as i64);
+        if self.reader_can_seek((target + self.origin as f64) / f64::from(self.rate)) {
+            self.reader.seek(SeekMode::Accurate, SeekTo::Timestamp { ts, track_id: self.id })?;
+            return Ok(true);
         }
         let mut last_due = None;
         while let Some(packet) = self.next_packet()? {
@@ -198,6 +194,20 @@ impl<'a> Track<'a> {
         }
         self.held.extend(last_due);
         Ok(true)
+    }
+
+    /// Symphonia seeks wrongly in ADPCM and Matroska, for ever among Ogg streams, and not past the end of any in an MP4.
+    fn reader_can_seek(&self, seconds: f64) -> bool {
+        let mut others = self.reader.tracks().iter().filter(|track| track.id != self.id);
+        match self.format {
+            Format::Matroska => false,
+            Format::Ogg => others.next().is_none(),
+            Format::Mp4 => others.all(|track| {
+                let length = track.time_base.zip(track.duration).and_then(|(base, ticks)| base.calc_duration(ticks));
+                length.is_some_and(|length| length.as_secs_f64() > seconds + WARM_UP_SECONDS)
+            }),
+            _ => self.parameters.frames_per_block.is_none_or(|frames| frames == 1),
+        }
     }
 }
 

@@ -109,8 +109,8 @@ pub(super) struct Frame {
     side_data: Opaque,
     side_data_count: c_int,
     pub flags: c_int,
-    pub color_range: c_int,
-    primaries_and_transfer: [c_int; 2],
+    color_range: c_int,
+    pub primaries_and_transfer: [c_int; 2],
     pub color_space: c_int,
     chroma_location: c_int,
     guessed_pts: i64,
@@ -123,7 +123,6 @@ pub(super) struct Frame {
 
 macro_rules! functions {
     ($(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
-        #[expect(non_snake_case, reason = "the names are FFmpeg's")]
         pub(crate) struct Api {
             $(pub(super) $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
             _library: Library,
@@ -147,6 +146,8 @@ functions! {
     fn av_opt_set(Opaque, Text, Text, c_int) -> c_int;
     fn av_opt_set_int(Opaque, Text, i64, c_int) -> c_int;
     fn av_frame_alloc() -> *mut Frame;
+    fn av_frame_copy_props(*mut Frame, *const Frame) -> c_int;
+    fn av_frame_unref(*mut Frame);
     fn av_frame_free(*mut *mut Frame);
 
     fn av_packet_alloc() -> *mut Packet;
@@ -175,9 +176,7 @@ functions! {
     fn av_read_frame(*mut FormatContext, *mut Packet) -> c_int;
     fn av_seek_frame(*mut FormatContext, c_int, i64, c_int) -> c_int;
 
-    fn sws_getCachedContext(Opaque, c_int, c_int, c_int, c_int, c_int, c_int, c_int, Opaque, Opaque, Opaque) -> Opaque;
-    fn sws_getCoefficients(c_int) -> *const c_int;
-    fn sws_setColorspaceDetails(Opaque, *const c_int, c_int, *const c_int, c_int, c_int, c_int, c_int) -> c_int;
-    fn sws_scale(Opaque, *const *const u8, *const c_int, c_int, c_int, *const *mut u8, *const c_int) -> c_int;
-    fn sws_freeContext(Opaque);
+    fn sws_alloc_context() -> Opaque;
+    fn sws_scale_frame(Opaque, *mut Frame, *const Frame) -> c_int;
+    fn sws_free_context(*mut Opaque);
 }

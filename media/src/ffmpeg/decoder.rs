@@ -60,6 +60,11 @@ impl Packet {
 pub(crate) struct Frame(pub(super) Owned<abi::Frame>);
 
 impl Frame {
+    pub(super) fn empty(api: &Api) -> Result<Self> {
+        // SAFETY: it takes nothing.
+        Owned::new(unsafe { (api.av_frame_alloc)() }, api.av_frame_free).map(Self)
+    }
+
     pub fn time(&self) -> i64 {
         self.0.pts
     }
@@ -145,12 +150,11 @@ impl Decoder {
     }
 
     pub fn receive(&mut self) -> Result<Option<Frame>> {
-        // SAFETY: it takes nothing.
-        let frame = Owned::new(unsafe { (self.api.av_frame_alloc)() }, self.api.av_frame_free)?;
+        let frame = Frame::empty(self.api)?;
         // SAFETY: both are alive.
-        match unsafe { (self.api.avcodec_receive_frame)(self.context.pointer, frame.pointer) } {
+        match unsafe { (self.api.avcodec_receive_frame)(self.context.pointer, frame.0.pointer) } {
             abi::AGAIN | abi::END_OF_FILE => Ok(None),
-            status => self.api.check(status).map(|()| Some(Frame(frame))),
+            status => self.api.check(status).map(|()| Some(frame)),
         }
     }
 

@@ -1,83 +1,54 @@
-use std::ffi::c_int;
-use std::ptr::null_mut;
+use std::ffi::{c_int, c_void};
 
-use super::{Api, Frame, abi};
-use crate::{DecodeError, Result};
+use super::{Api, Frame, Owned};
+use crate::Result;
 
 const RGB24: c_int = 2;
-const BILINEAR: c_int = 2;
-const FULL_RANGE: c_int = 2;
-const UNCHANGED: c_int = 1 << 16;
-/// The vector code writes whole blocks of pixels.
-const BLOCK: usize = 16;
+const BILINEAR: i64 = 2;
+const UNSPECIFIED: c_int = 2;
+const RESERVED: c_int = 3;
 
-/// Turns frames into 8-bit RGB by the matrix and the range that each states.
+/// Turns frames into 8-bit RGB by the matrix, the range and the chroma siting that each states.
 pub(crate) struct RgbConverter {
     api: &'static Api,
-    context: abi::Opaque,
-    /// The size, format and colours that the context is for.
-    source: [c_int; 5],
-    pixels: Vec<u8>,
+    context: Owned<c_void>,
+    converted: Frame,
+    packed: Vec<u8>,
 }
 
 impl RgbConverter {
-    pub fn new(api: &'static Api) -> Self {
-        Self { api, context: null_mut(), source: [0; 5], pixels: Vec::new() }
-    }
-
-    pub fn convert(&mut self, frame: &Frame) -> Result<&[u8]> {
-        let (api, abi::Frame { width, height, format, color_space, color_range, .. }) = (self.api, &*frame.0);
-        let source = [*width, *height, *format, *color_space, *color_range];
-        let (row, rows, none) = (3 * *width as usize, *height as usize, null_mut());
-        let stride = row.next_multiple_of(3 * BLOCK);
-        self.pixels.resize(stride * (rows + 1) + 4 * BLOCK, 0);
-        // SAFETY: the context is made for this frame, and the buffer holds its rows with room to spare.
+    pub fn new(api: &'static Api) -> Result<Self> {
+        // SAFETY: the context is checked before it is used, and has this option.
         unsafe {
-            if self.context.is_null() || source != self.source {
-                self.context = (api.sws_getCachedContext)(
-                    self.context,
-                    *width,
-                    *height,
-                    *format,
-                    *width,
-                    *height,
-                    RGB24,
-                    BILINEAR,
-                    none,
-                    none,
-                    none,
-                );
-                if self.context.is_null() {
-                    return Err(DecodeError::new("FFmpeg cannot turn its pixels into RGB"));
-                }
-                let (matrix, is_full) = ((api.sws_getCoefficients)(*color_space), *color_range == FULL_RANGE);
-                (api.sws_setColorspaceDetails)(
-                    self.context,
-                    matrix,
-                    is_full.into(),
-                    matrix,
-                    1,
-                    0,
-                    UNCHANGED,
-                    UNCHANGED,
-                );
-                self.source = source;
-            }
-            let (from, from_strides) = (frame.0.data.as_ptr(), frame.0.strides.as_ptr());
-            let (to, to_strides) =
-                ([self.pixels.as_mut_ptr(), none.cast(), none.cast(), none.cast()], [stride as c_int, 0, 0, 0]);
-            api.check((api.sws_scale)(self.context, from, from_strides, 0, *height, to.as_ptr(), to_strides.as_ptr()))?;
+            let context = Owned::new((api.sws_alloc_context)(), api.sws_free_context)?;
+            api.set(context.pointer, c"sws_flags", BILINEAR)?;
+            Ok(Self { api, context, converted: Frame::empty(api)?, packed: Vec::new() })
         }
-        if stride > row {
-            (1..rows).for_each(|y| self.pixels.copy_within(y * stride..y * stride + row, y * row));
-        }
-        Ok(&self.pixels[..row * rows])
     }
-}
 
-impl Drop for RgbConverter {
-    fn drop(&mut self) {
-        // SAFETY: it is alive or null.
-        unsafe { (self.api.sws_freeContext)(self.context) }
+    /// Interleaved, with no gaps between the rows.
+    pub fn convert(&mut self, frame: &Frame) -> Result<&[u8]> {
+        let (api, from, to) = (self.api, frame.0.pointer, self.converted.0.pointer);
+        let (row, rows) = (3 * frame.size().width as usize, frame.size().height as usize);
+        // SAFETY: the frames are alive and not borrowed, and a conversion that succeeds has allocated the rows.
+        let (pixels, stride) = unsafe {
+            // These would ask for a conversion of the gamut, and are refused if FFmpeg does not know them.
+            (*from).primaries_and_transfer = [UNSPECIFIED; 2];
+            if (*from).color_space == RESERVED {
+                (*from).color_space = UNSPECIFIED;
+            }
+            (api.av_frame_unref)(to);
+            api.check((api.av_frame_copy_props)(to, from))?;
+            ((*to).width, (*to).height, (*to).format) = ((*from).width, (*from).height, RGB24);
+            api.check((api.sws_scale_frame)(self.context.pointer, to, from))?;
+            let stride = (*to).strides[0] as usize;
+            (std::slice::from_raw_parts((*to).data[0], stride * (rows - 1) + row), stride)
+        };
+        if stride == row {
+            return Ok(pixels);
+        }
+        self.packed.clear();
+        pixels.chunks(stride).for_each(|pixels| self.packed.extend_from_slice(&pixels[..row]));
+        Ok(&self.packed)
     }
 }

@@ -52,7 +52,7 @@ pub fn decode(
     }
     within(stream.size, 1, MAX_PIXELS)?;
 
-    let (mut converter, mut image) = (RgbConverter::new(api), options.image.clone());
+    let (mut converter, mut image) = (RgbConverter::new(api)?, options.image.clone());
     let orientation = stream.orientation.unwrap_or(Orientation::NoTransforms);
     let mut emit = |places: std::ops::Range<usize>, frame: &Frame| {
         // A stream can change its size midway.

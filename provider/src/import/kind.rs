@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 /// Formats that no decoder here reads are listed too, so that no file is left out unnoticed.
 const EXTENSIONS: [(Kind, &str); 6] = [
     (Kind::Image, "jpg jpeg png webp jpe jfif gif bmp tif tiff avif heic heif jxl jp2 ppm pgm pbm pnm exr dcm"),
-    (Kind::Audio, "wav flac mp3 ogg oga opus m4a aac aif aiff au caf wma amr sph"),
+    (Kind::Audio, "wav flac mp3 ogg oga opus m4a m4b mka weba aac aif aifc aiff au caf wma amr sph"),
     (Kind::Video, "mp4 m4v mov mkv webm avi mpg mpeg wmv flv 3gp ogv"),
     (Kind::Class, "cls cls2 class label"),
     (Kind::Text, "txt text caption transcript tags lab srt vtt xml"),
