@@ -3,7 +3,6 @@
 from ferrosql._native import __version__
 from ferrosql.dataset import Dataset
 from ferrosql.decoders import Array, Image, Json, Text
-from ferrosql.recordings import Audio, Video
 from ferrosql.errors import (
     AccessError,
     ArgumentError,
@@ -26,6 +25,7 @@ from ferrosql.importing import read_folder, read_huggingface, read_webdataset
 from ferrosql.layers import add_layer
 from ferrosql.loader import Loader
 from ferrosql.query import Query
+from ferrosql.recordings import Audio, Video
 from ferrosql.session import Session, sql
 from ferrosql.stats import IoStats, LoaderStats, SkippedRow, io_stats
 from ferrosql.versions import Diff, Sync, Vacuum, diff, restore, sync, tag, untag, vacuum, verify

@@ -5,6 +5,7 @@ mod codec;
 mod format;
 mod info;
 mod opus;
+mod packets;
 mod resample;
 mod samples;
 mod track;

@@ -1,36 +1,29 @@
-//! One audio stream: its packets, and which of their samples are to be played.
-
-use std::io::ErrorKind::UnexpectedEof;
+//! One audio stream: its codec, and which of its samples are to be played.
 
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_AAC, CODEC_ID_OPUS};
-use symphonia::core::errors::Error;
-use symphonia::core::formats::{FormatReader, SeekMode, SeekTo};
+use symphonia::core::formats::FormatReader;
 use symphonia::core::meta::RawValue;
 use symphonia::core::packet::Packet;
-use symphonia::core::units::{Duration, Timestamp};
 
 use super::format::Format;
 use super::{AudioOptions, SAMPLE_RATES, aac, opus};
 use crate::container::{Input, Kind, matroska, no_stream, truncated};
 use crate::{DecodeError, Result};
 
-/// A lossy decoder needs some packets before its output is what it would have been without the seek.
-const WARM_UP_SECONDS: f64 = 0.5;
-
 pub(super) struct Track<'a> {
-    reader: Box<dyn FormatReader + 'a>,
+    pub reader: Box<dyn FormatReader + 'a>,
     /// Packets that were read too early, with the next one last.
-    held: Vec<Packet>,
-    id: u32,
+    pub held: Vec<Packet>,
+    pub id: u32,
     pub format: Format,
     pub name: &'static str,
     pub parameters: AudioCodecParameters,
     pub rate: u32,
     pub channels: usize,
-    samples_per_tick: f64,
+    pub samples_per_tick: f64,
     /// The time of the first sample that is played, in samples.
-    origin: i64,
+    pub origin: i64,
     /// How many decoded samples come before that one.
     pub delay: u64,
     /// How many are played, if the file says so exactly, and else roughly.
@@ -128,86 +121,6 @@ impl<'a> Track<'a> {
 
     pub fn channels_kept(&self, options: &AudioOptions) -> usize {
         if options.mono { 1 } else { self.channels }
-    }
-
-    pub fn next_packet(&mut self) -> Result<Option<Packet>> {
-        if let Some(packet) = self.held.pop() {
-            return Ok(Some(packet));
-        }
-        loop {
-            match self.reader.next_packet() {
-                Ok(Some(packet)) if packet.track_id != self.id => {}
-                // A live recording just stops. That it does so after a whole block has been checked.
-                Err(Error::IoError(error)) if error.kind() == UnexpectedEof && self.format == Format::Matroska => {
-                    return Ok(None);
-                }
-                packet => return Ok(packet?),
-            }
-        }
-    }
-
-    /// Which sample is played at this time.
-    pub fn position(&self, time: Timestamp) -> i64 {
-        ((time.get() as f64 * self.samples_per_tick).round() as i64).saturating_sub(self.origin)
-    }
-
-    /// The same for a packet of `length` samples. Matroska rounds its times, which packets of one length allow to undo.
-    pub fn exact_position(&self, time: Timestamp, length: usize) -> i64 {
-        let (stated, length, delay) = (self.position(time), length as f64, self.delay as f64);
-        let in_step = (((stated as f64 + delay) / length).round() * length - delay) as i64;
-        let is_rounded = self.format == Format::Matroska && stated.abs_diff(in_step) as f64 <= self.samples_per_tick;
-        if is_rounded { in_step } else { stated }
-    }
-
-    /// The length, by going through the packets without decoding them.
-    pub fn measure(mut self) -> Result<u64> {
-        let (mut last, mut end) = (None, 0);
-        while let Some(packet) = self.next_packet()? {
-            let gap = last.replace(packet.pts).map_or(Duration::ZERO, |last| packet.pts.abs_delta(last));
-            let is_whole = !packet.dur.is_zero() && self.padding == 0;
-            end = self.position(packet.pts.saturating_add(if is_whole { packet.block_dur() } else { gap }));
-        }
-        // A short last block of a Matroska file can pass for a full one.
-        let most = self.estimate.filter(|_| self.format == Format::Matroska).unwrap_or(u64::MAX);
-        Ok((end.max(0) as u64).saturating_sub(self.padding).min(most))
-    }
-
-    /// Goes to a packet early enough for `sample`, and tells whether that may have left any out.
-    pub fn seek(&mut self, sample: u64) -> Result<bool> {
-        let is_lossless = matches!(self.format, Format::Wav | Format::Aiff | Format::Flac);
-        let target = sample as f64 - if is_lossless { 0.0 } else { WARM_UP_SECONDS * f64::from(self.rate) };
-        if target <= 0.0 {
-            return Ok(false);
-        }
-        let ts = Timestamp::new(((target + self.origin as f64) / self.samples_per_tick) as i64);
-        if self.reader_can_seek((target + self.origin as f64) / f64::from(self.rate)) {
-            self.reader.seek(SeekMode::Accurate, SeekTo::Timestamp { ts, track_id: self.id })?;
-            return Ok(true);
-        }
-        let mut last_due = None;
-        while let Some(packet) = self.next_packet()? {
-            if self.position(packet.pts) as f64 > target {
-                self.held.push(packet);
-                break;
-            }
-            last_due = Some(packet);
-        }
-        self.held.extend(last_due);
-        Ok(true)
-    }
-
-    /// Symphonia seeks wrongly in ADPCM and Matroska, for ever among Ogg streams, and not past the end of any in an MP4.
-    fn reader_can_seek(&self, seconds: f64) -> bool {
-        let mut others = self.reader.tracks().iter().filter(|track| track.id != self.id);
-        match self.format {
-            Format::Matroska => false,
-            Format::Ogg => others.next().is_none(),
-            Format::Mp4 => others.all(|track| {
-                let length = track.time_base.zip(track.duration).and_then(|(base, ticks)| base.calc_duration(ticks));
-                length.is_some_and(|length| length.as_secs_f64() > seconds + WARM_UP_SECONDS)
-            }),
-            _ => self.parameters.frames_per_block.is_none_or(|frames| frames == 1),
-        }
     }
 }
 

@@ -36,4 +36,6 @@ def encoded(name):
 def enlarged(data):
     """With bytes after its end that make it a large file, which is read by seeking."""
     size = 2 << 20
-    return data + (size.to_bytes(4, "big") + b"free" if data[4:8] == b"ftyp" else b"\xec\x10\x1f\xff\xfb").ljust(size, b"\0")
+    return data + (size.to_bytes(4, "big") + b"free" if data[4:8] == b"ftyp" else b"\xec\x10\x1f\xff\xfb").ljust(
+        size, b"\0"
+    )
