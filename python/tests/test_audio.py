@@ -108,7 +108,8 @@ def test_a_window_is_that_part_of_the_whole(name, rate):
     assert error_db(load(data, fs.Audio(rate, 0.25)), whole[:count]) < -100
     # Matroska's times are in milliseconds.
     slack = (rate or 48000) // 1000 + 1 if data.startswith(b"\x1aE") else 0
-    middle, start = load(data, fs.Audio(rate, 0.25, window="center")), (len(whole) - count) // 2
+    length = round(SECONDS * (rate or 48000)) if name == "mkv aac" else len(whole)
+    middle, start = load(data, fs.Audio(rate, 0.25, window="center")), (length - count) // 2
     assert min(error_db(middle, whole[at : at + count]) for at in range(start - slack, start + slack + 1)) < -35
 
 

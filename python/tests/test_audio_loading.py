@@ -46,7 +46,7 @@ def test_channels_are_stacked_if_their_numbers_agree():
 
 def test_own_rates_are_reported_and_never_mixed():
     assert batch_of(fs.Audio(), wav(1), wav(2))["blob_sample_rate"].tolist() == [8000, 8000]
-    with pytest.raises(fs.ArgumentError, match="'blob' has audio at 8000 Hz and at 16000 Hz.*sample_rate"):
+    with pytest.raises(fs.ArgumentError, match=r"'blob' has audio at 8000 Hz and at 16000 Hz.*sample_rate"):
         batch_of(fs.Audio(), wav(1), wav(1, 16000))
     rows = fs.Dataset(table(wav(1), wav(1, 16000)), {"blob": fs.Audio(seconds=1.5)}).__getitems__([0, 1])
     found = [(len(row["blob"]), row["blob_length"], row["blob_sample_rate"]) for row in rows]

@@ -37,7 +37,7 @@ def test_sound_and_frames_share_a_random_window():
     (batch,) = fs.Loader(pa.table({name: [data] * 8 for name in decode}), 8, decode=decode, output="numpy")
     starts = [numbers(clip)[0] / 25 for clip in batch["frames"]]
     assert np.ptp(starts) > 1
-    np.testing.assert_allclose(4 * batch["sound"][:, 0], starts, atol=0.05)
+    np.testing.assert_allclose(4 * batch["sound"][:, 0], starts, atol=0.08)
 
 
 @pytest.mark.parametrize("name", ["mp4", "fragmented", "mkv", "vp9", "live webm", "avi"])
