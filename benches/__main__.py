@@ -8,12 +8,25 @@ import json
 import sys
 from pathlib import Path
 
-from . import CACHE, files, images, loaders, queries, remote_loaders, report, rows, runner, signals, writers
+from . import (
+    CACHE,
+    files,
+    images,
+    loaders,
+    queries,
+    recording_loaders,
+    remote_loaders,
+    report,
+    rows,
+    runner,
+    signals,
+    writers,
+)
 
 CONTENDERS = list(
     {
         name: None
-        for kind in (loaders, remote_loaders, queries, rows, writers, files, signals)
+        for kind in (loaders, recording_loaders, remote_loaders, queries, rows, writers, files, signals)
         for name in kind.CONTENDERS
     }
 )

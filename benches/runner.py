@@ -6,7 +6,22 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from . import CACHE, CORES, files, images, isolate, loaders, memory, queries, remote, rows, signals, stores, writers
+from . import (
+    CACHE,
+    CORES,
+    files,
+    images,
+    isolate,
+    loaders,
+    memory,
+    queries,
+    recording_loaders,
+    remote,
+    rows,
+    signals,
+    stores,
+    writers,
+)
 from .corpus import Corpus
 from .results import Comparison, Result
 
@@ -14,6 +29,7 @@ WORKLOADS = ["crop", "whole", "large", "png", "bytes", "pixels", "busy", *querie
 WORKLOADS += ["first-batch", "memory", "row-memory", "remote-photos", "remote-small"]
 WORKLOADS += list(files.FORMATS)
 WORKLOADS += list(signals.SQL)
+WORKLOADS += ["audio", "video"]
 
 _INTERVAL_SECONDS = 1.5
 _QUERY_ROWS = 1_000_000
