@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, StringArray, StructArray};
+use arrow::array::{ArrayRef, Float64Array, Int64Array, StringArray, StructArray};
 use arrow::datatypes::{DataType, Field, Fields};
 
 use super::Source;
@@ -23,6 +23,10 @@ fn integer(value: u32) -> ArrayRef {
     Arc::new(Int64Array::from(vec![i64::from(value)]))
 }
 
+fn float(value: Option<f64>) -> ArrayRef {
+    Arc::new(Float64Array::from(vec![value]))
+}
+
 pub(super) fn image_fields() -> Fields {
     struct_of(&[("width", DataType::Int64), ("height", DataType::Int64), ("channels", DataType::Int64)])
 }
@@ -30,4 +34,28 @@ pub(super) fn image_fields() -> Fields {
 pub(super) fn image_info(source: &mut dyn Source) -> Option<ArrayRef> {
     let info = crate::image::info(source)?;
     Some(one_struct(image_fields(), info.format, [info.size.width, info.size.height, info.channels].map(integer)))
+}
+
+pub(super) fn audio_fields() -> Fields {
+    struct_of(&[("sample_rate", DataType::Int64), ("channels", DataType::Int64), ("seconds", DataType::Float64)])
+}
+
+pub(super) fn audio_info(source: &mut dyn Source) -> Option<ArrayRef> {
+    let info = crate::audio::info(source)?;
+    Some(one_struct(
+        audio_fields(),
+        info.format,
+        [integer(info.sample_rate), integer(info.channels), float(info.seconds)],
+    ))
+}
+
+pub(super) fn video_fields() -> Fields {
+    use DataType::{Float64, Int64};
+    struct_of(&[("width", Int64), ("height", Int64), ("fps", Float64), ("seconds", Float64)])
+}
+
+pub(super) fn video_info(source: &mut dyn Source) -> Option<ArrayRef> {
+    let info = crate::video::info(source)?;
+    let numbers = [integer(info.width), integer(info.height), float(info.fps), float(info.seconds)];
+    Some(one_struct(video_fields(), info.format, numbers))
 }

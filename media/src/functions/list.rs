@@ -16,6 +16,20 @@ pub static FUNCTIONS: &[Function] = &[
         body: Body::Header(info::image_info),
     },
     Function {
+        name: "audio_info",
+        description: "A recording's format, sample rate, channels and seconds, from its header. NULL if it has no sound.",
+        parameters: &[("audio", Kind::Blob)],
+        result: || DataType::Struct(info::audio_fields()),
+        body: Body::Header(info::audio_info),
+    },
+    Function {
+        name: "video_info",
+        description: "A video's format, upright size, frame rate and seconds, from its header. NULL if it is no video.",
+        parameters: &[("video", Kind::Blob)],
+        result: || DataType::Struct(info::video_fields()),
+        body: Body::Header(info::video_info),
+    },
+    Function {
         name: "image_error",
         description: "NULL if the whole image decodes, and else the reason.",
         parameters: IMAGE,
