@@ -61,6 +61,18 @@ impl Access {
         Location::parse_with(text, &options.unwrap_or_default())
     }
 
+    /// The datasets that this process has opened, and whose references it therefore reads.
+    pub fn opened_roots() -> Vec<String> {
+        OPENED.lock().unwrap_or_else(PoisonError::into_inner).iter().flat_map(HashMap::keys).cloned().collect()
+    }
+
+    /// Reads the references that a process which this one works for does. `roots` are its [`Self::opened_roots`].
+    pub fn share_opened(&self, roots: &[String]) {
+        // One that these settings cannot reach is reported when a reference needs it.
+        let unknown = roots.iter().filter(|root| opened(root).is_none());
+        unknown.filter_map(|root| self.locate(root).ok()).for_each(|root| note_opened(&root));
+    }
+
     pub(crate) fn admit(&self, file: Location) -> Result<Location> {
         self.fence.as_ref().map_or(Ok(()), |fence| fence.admit(&file)).map(|()| file)
     }

@@ -28,8 +28,18 @@ fn read_folder(
 }
 
 #[pyfunction]
-fn read_webdataset(py: Python<'_>, session: &Session, paths: Vec<String>, raw: Vec<String>) -> WithWarnings {
-    import(py, || session.0.read_webdataset(&paths, &raw))
+fn list_tars(py: Python<'_>, session: &Session, paths: Vec<String>) -> PyResult<Vec<Vec<u8>>> {
+    detached(py, || session.0.list_tars(&paths))
+}
+
+#[pyfunction]
+fn survey_tars(py: Python<'_>, session: &Session, tars: Vec<Vec<u8>>, raw: Vec<String>) -> PyResult<Vec<u8>> {
+    detached(py, || session.0.survey_tars(&tars, &raw))
+}
+
+#[pyfunction]
+fn read_surveyed_tars(py: Python<'_>, session: &Session, surveys: Vec<Vec<u8>>, raw: Vec<String>) -> WithWarnings {
+    import(py, || session.0.read_surveyed_tars(&surveys, &raw))
 }
 
 #[pyfunction]
@@ -49,7 +59,9 @@ fn head(py: Python<'_>, query: &Query, rows: usize) -> PyResult<Query> {
 
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(read_folder, module)?)?;
-    module.add_function(wrap_pyfunction!(read_webdataset, module)?)?;
+    module.add_function(wrap_pyfunction!(list_tars, module)?)?;
+    module.add_function(wrap_pyfunction!(survey_tars, module)?)?;
+    module.add_function(wrap_pyfunction!(read_surveyed_tars, module)?)?;
     module.add_function(wrap_pyfunction!(read_huggingface, module)?)?;
     module.add_function(wrap_pyfunction!(source_kind, module)?)?;
     module.add_function(wrap_pyfunction!(head, module)?)

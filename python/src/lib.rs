@@ -11,6 +11,8 @@ mod image;
 mod importing;
 mod loader;
 mod options;
+mod parallel_write;
+mod pieces;
 mod progress;
 mod query;
 mod recordings;
@@ -43,6 +45,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     recordings::add_limits_to(module)?;
     module.add_function(wrap_pyfunction!(io_stats, module)?)?;
     importing::add_to(module)?;
+    parallel_write::add_to(module)?;
+    pieces::add_to(module)?;
     module.add_function(wrap_pyfunction!(dataset::verify, module)?)?;
     module.add_function(wrap_pyfunction!(storage::byte_count, module)?)?;
     module.add_function(wrap_pyfunction!(writing::write, module)?)?;

@@ -27,7 +27,7 @@ pub struct Options {
 }
 
 impl Options {
-    fn under(self, access: Access, report: Option<Py<PyAny>>) -> Result<WriteOptions> {
+    pub fn under(self, access: Access, report: Option<Py<PyAny>>) -> Result<WriteOptions> {
         let Self { mode, layer, key, link, pin, commit_id, read_version } = self;
         Ok(WriteOptions {
             mode: mode.parse()?,
@@ -61,7 +61,7 @@ pub fn write(
 #[pyclass(frozen, module = "ferrosql._native")]
 pub struct Writer(Mutex<Option<dataset::Writer>>);
 
-fn ended() -> Error {
+pub fn ended() -> Error {
     Error::argument("the write has ended")
 }
 

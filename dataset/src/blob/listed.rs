@@ -25,4 +25,9 @@ impl ListedTar {
         }
         member.pack().to_vec()
     }
+
+    /// The cell of a member that we have written, and so named after `basename`.
+    pub(crate) fn own_cell(self, row: u64, basename: &str, offset: u64, length: u64) -> impl AsRef<[u8]> + use<> {
+        Member { sample_id: row, shard: self.0, offset, length, name_hash: name_hash(basename.as_bytes()) }.pack()
+    }
 }

@@ -1,6 +1,6 @@
 //! What cells need in order to be used, or compared, in another process.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -20,11 +20,28 @@ impl Cell<'_> {
     }
 }
 
+fn describe((&key, shard): (&u64, &Location)) -> (u64, String, String) {
+    (key, shard.store_recipe(), shard.path_in_store())
+}
+
 impl BlobReader {
     /// The shards that this reader's cells may name: each one's key, its store, and its path there.
     pub fn known_shards(&self) -> Vec<(u64, String, String)> {
-        let describe = |(&key, shard): (&u64, &Location)| (key, shard.store_recipe(), shard.path_in_store());
         self.shards.read().iter().map(describe).collect()
+    }
+
+    /// Those of [`Self::known_shards`] that these cells need, which may be few of very many.
+    pub fn shards_of<'a>(&self, cells: impl Iterator<Item = Cell<'a>>) -> Vec<(u64, String, String)> {
+        let mut keys = BTreeSet::new();
+        for cell in cells {
+            match cell {
+                Cell::Member(member) => drop(keys.insert(member.shard)),
+                Cell::Inline(_) => {}
+                _ => return self.known_shards(),
+            }
+        }
+        let known = self.shards.read();
+        keys.iter().filter_map(|key| known.get_key_value(key)).map(describe).collect()
     }
 
     /// Takes over what [`Self::known_shards`] gave in a process that this one trusts: no access rule is applied again.

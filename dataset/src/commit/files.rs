@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
+use super::Digests;
 use crate::manifest::FileDigest;
 use crate::runtime::concurrently;
 use crate::storage::{Finishing, TEMPORARY_PREFIX, Upload};
@@ -13,10 +14,12 @@ pub(crate) enum FileKind {
     Part,
     Layer,
     Digests,
+    /// A worker's rows, until they have their place in the index. No version names one.
+    Staged,
 }
 
 impl FileKind {
-    const ALL: [Self; 4] = [Self::Shard, Self::Part, Self::Layer, Self::Digests];
+    const ALL: [Self; 5] = [Self::Shard, Self::Part, Self::Layer, Self::Digests, Self::Staged];
 
     pub fn path(self, number: usize, id: &str) -> String {
         let (prefix, suffix) = self.affixes();
@@ -37,6 +40,7 @@ impl FileKind {
             Self::Part => ("index/part-", ".parquet"),
             Self::Layer => ("index/layer-", ".parquet"),
             Self::Digests => ("index/digests-", ".json"),
+            Self::Staged => ("index/staged-", ".arrows"),
         }
     }
 }
@@ -51,7 +55,7 @@ pub(crate) struct NewFiles {
 #[derive(Default)]
 struct State {
     counts: [usize; FileKind::ALL.len()],
-    finishing: Vec<(String, Finishing)>,
+    finishing: Vec<(String, Finishing, Option<(u64, u64)>)>,
     digests: BTreeMap<String, FileDigest>,
     /// What to remove when the write ends.
     unwanted: Vec<String>,
@@ -83,8 +87,13 @@ impl NewFiles {
 
     /// The disk catches up while the next file is being written.
     pub fn finish(&self, path: &str, upload: Upload) -> Result<()> {
+        self.finish_with_ids(path, upload, None)
+    }
+
+    /// `ids` go into the file's digest.
+    pub fn finish_with_ids(&self, path: &str, upload: Upload, ids: Option<(u64, u64)>) -> Result<()> {
         let finishing = upload.finish()?;
-        self.state.lock().finishing.push((path.to_owned(), finishing));
+        self.state.lock().finishing.push((path.to_owned(), finishing, ids));
         Ok(())
     }
 
@@ -98,8 +107,8 @@ impl NewFiles {
     /// Waits until every finished file can be read, and returns their digests.
     pub fn settle(&self) -> Result<BTreeMap<String, FileDigest>> {
         let mut state = self.state.lock();
-        while let Some((path, mut finishing)) = state.finishing.pop() {
-            state.digests.insert(path, finishing.wait()?);
+        while let Some((path, mut finishing, ids)) = state.finishing.pop() {
+            state.digests.insert(path, FileDigest { ids, ..finishing.wait()? });
         }
         Ok(state.digests.clone())
     }
@@ -111,7 +120,26 @@ impl NewFiles {
             let removed = || format!("dataset {}: {path} was removed while it was being written", self.root);
             if self.root.resolve(path)?.exists()? { Ok(()) } else { Err(Error::not_found(removed())) }
         })?;
+        self.flush_folders()
+    }
+
+    fn flush_folders(&self) -> Result<()> {
         ["shards", "index"].iter().try_for_each(|folder| self.root.resolve(folder)?.flush_folder())
+    }
+
+    /// Leaves the finished files to the process that commits them.
+    pub fn hand_over(&self) -> Result<Digests> {
+        let digests = self.settle()?;
+        self.flush_folders()?;
+        self.keep(|path| digests.contains_key(path));
+        Ok(digests)
+    }
+
+    /// From now on, what another process has handed over is committed or removed with the rest.
+    pub fn take_over(&self, digests: Digests) {
+        let mut state = self.state.lock();
+        state.unwanted.extend(digests.keys().cloned());
+        state.digests.extend(digests);
     }
 
     pub fn keep(&self, is_wanted: impl Fn(&str) -> bool) {
@@ -123,10 +151,10 @@ impl Drop for NewFiles {
     fn drop(&mut self) {
         let state = self.state.get_mut();
         state.finishing.clear();
-        for path in &state.unwanted {
-            // No version names a file that stays behind, so it does no harm.
-            let _ = self.root.resolve(path).and_then(|file| file.delete());
-        }
+        let threads = if self.root.is_remote() { self.root.parallelism() } else { 1 };
+        // No version names a file that stays behind, so it does no harm.
+        let remove = |path: &String| Ok(self.root.resolve(path).and_then(|file| file.delete()).is_ok());
+        let _ = concurrently(&state.unwanted, threads, remove);
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) use self::files::{FileKind, NewFiles, is_ours};
 pub(crate) use self::originals::is_fragment;
 pub(crate) use self::pin::Pins;
 pub(crate) use self::publish::publish;
-use crate::manifest::{Commit, EXTENSION_VERSION, Manifest, Operation};
+use crate::manifest::{Commit, EXTENSION_VERSION, MAX_JSON_BYTES, Manifest, Operation};
 use crate::storage::FileLock;
 use crate::upkeep::Usage;
 use crate::versions::{newest, published_file, version_file};
@@ -84,10 +84,16 @@ impl Transaction {
     pub fn begin(head: Dataset, progress: &Progress) -> Result<Self> {
         head.root().require_writable()?;
         head.root().require_conditional_puts()?;
-        let files = NewFiles::new(head.root())?;
-        let _running = head.root().open_folder().and_then(|folder| FileLock::shared(folder).ok());
-        let start = originals::adopt(head, &files)?;
+        let Self { start, files, _running, .. } = Self::assist(head)?;
+        let start = originals::adopt(start, &files)?;
         Ok(Self { start, files, progress: progress.clone(), commit_id: None, _running })
+    }
+
+    /// For a worker, which writes files for a transaction that another process has begun and will commit.
+    pub fn assist(start: Dataset) -> Result<Self> {
+        let files = NewFiles::new(start.root())?;
+        let _running = start.root().open_folder().and_then(|folder| FileLock::shared(folder).ok());
+        Ok(Self { start, files, progress: Progress::default(), commit_id: None, _running })
     }
 
     /// Ends a write that has turned out to change nothing.
@@ -167,6 +173,10 @@ impl Transaction {
     /// False if another writer has taken the number. The version needs `written`, though a list may be all that says so.
     fn create_version(&self, manifest: &Manifest, written: &Digests) -> Result<bool> {
         let (file, json) = (version_file(self.start.root(), manifest.version)?, manifest.to_json());
+        if json.len() as u64 > MAX_JSON_BYTES {
+            let message = format!("it would have over {} MiB, and no reader would open it", MAX_JSON_BYTES >> 20);
+            return Err(Error::new(ErrorKind::Unsupported, message).at(file));
+        }
         let created = file.put(json.clone(), PutMode::Create);
         // A put can fail after it has taken effect.
         let landed = created.is_ok() || Manifest::load(&file).is_ok_and(|found| found.to_json() == json);

@@ -1,6 +1,7 @@
 //! What we record beyond ferroload's own fields. ferroload carries it along unchanged.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use arrow::datatypes::Schema;
 use arrow::ipc::convert::IpcSchemaEncoder;
@@ -96,11 +97,15 @@ pub(crate) struct DeclaredColumns {
 pub(crate) struct FileDigest {
     pub size: u64,
     pub sha256: String,
+    /// Of a layer's file: its lowest id, and one more than its highest. A reader of other ids need not open it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ids: Option<(u64, u64)>,
 }
 
 impl FileDigest {
     pub fn new(size: u64, hasher: sha2::Sha256) -> Self {
-        Self { size, sha256: sha2::Digest::finalize(hasher).iter().map(|byte| format!("{byte:02x}")).collect() }
+        let sha256 = sha2::Digest::finalize(hasher).iter().map(|byte| format!("{byte:02x}")).collect();
+        Self { size, sha256, ids: None }
     }
 }
 
@@ -162,6 +167,11 @@ impl Manifest {
 
     pub fn digest(&self, path: &str) -> Option<&FileDigest> {
         self.extension()?.files.get(path)
+    }
+
+    /// The span of the ids in a layer's file, where that is recorded.
+    pub fn ids_in(&self, entry: &LayerEntry) -> Option<Range<u64>> {
+        self.digest(&entry.index)?.ids.map(|(start, end)| start..end)
     }
 
     /// `None` where ferroload has written the layer, perhaps in place of one of ours.

@@ -17,7 +17,7 @@ const FORMAT_VERSION: u32 = 1;
 const READER_VERSION: u32 = 2;
 /// Where the base's shards lie, and those of every layer that we write.
 pub(crate) const SHARDS_DIR: &str = "shards/";
-const MAX_JSON_BYTES: u64 = 256 << 20;
+pub(crate) const MAX_JSON_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -136,8 +136,21 @@ impl Manifest {
     }
 
     pub fn load(location: &Location) -> Result<Self> {
-        // Versions come first: a newer manifest may have any shape.
-        let json: Value = load_json(location)?;
+        let bytes = location.get(MAX_JSON_BYTES)?;
+        let is_known = |manifest: &Self| {
+            manifest.min_reader_version <= READER_VERSION
+                && manifest.extension().is_none_or(|ours| ours.extension_version <= EXTENSION_VERSION)
+        };
+        let manifest = match serde_json::from_slice(&bytes).ok().filter(is_known) {
+            Some(manifest) => manifest,
+            None => Self::of_any_json(parse_json(&bytes, location)?, location)?,
+        };
+        manifest.check_ids().map_err(|error| error.at(location))?;
+        Ok(manifest)
+    }
+
+    /// The slow way, which can tell what is wrong. Versions come first: a newer manifest may have any shape.
+    fn of_any_json(json: Value, location: &Location) -> Result<Self> {
         if json.get("expired").is_some() && json.get("format_version").is_none() {
             return Err(Error::not_found("it has expired").at(location));
         }
@@ -150,10 +163,8 @@ impl Manifest {
                 return Err(Error::new(ErrorKind::Unsupported, message).at(location));
             }
         }
-        let manifest: Self = serde_json::from_value(json)
-            .map_err(|error| Error::corrupt(format_args!("it is not a Ferroload manifest: {error}")).at(location))?;
-        manifest.check_ids().map_err(|error| error.at(location))?;
-        Ok(manifest)
+        serde_json::from_value(json)
+            .map_err(|error| Error::corrupt(format_args!("it is not a Ferroload manifest: {error}")).at(location))
     }
 
     fn check_ids(&self) -> Result<()> {
@@ -204,6 +215,10 @@ impl Manifest {
 }
 
 pub(crate) fn load_json<T: DeserializeOwned>(location: &Location) -> Result<T> {
-    serde_json::from_slice(&location.get(MAX_JSON_BYTES)?)
+    parse_json(&location.get(MAX_JSON_BYTES)?, location)
+}
+
+fn parse_json<T: DeserializeOwned>(bytes: &[u8], location: &Location) -> Result<T> {
+    serde_json::from_slice(bytes)
         .map_err(|error| Error::corrupt(format_args!("it is not valid JSON: {error}")).at(location))
 }

@@ -14,7 +14,7 @@ use crate::runtime::wait_interruptibly;
 use crate::{Error, Result};
 
 /// What tells one content of a file from another. A new name or a new link leaves it as it is.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Edition {
     pub size: u64,
     modified: SystemTime,

@@ -170,7 +170,7 @@ impl Sink {
         };
         write_all()?;
         let digest = FileDigest::new(size, hasher);
-        if expected.is_some_and(|expected| expected != digest) {
+        if expected.is_some_and(|expected| (expected.size, &expected.sha256) != (size, &digest.sha256)) {
             return Err(Error::corrupt(
                 "what was read for it does not have the SHA-256 checksum that the manifest gives",
             ));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, Schema};
 
 use super::layout::Layout;
 use super::source::Source;
@@ -53,6 +53,8 @@ struct Found<'a> {
 struct Finder<'a> {
     found: Vec<Found<'a>>,
     by_name: HashMap<String, Vec<usize>>,
+    /// All the entries of a layer share one declaration.
+    last_declared: Option<(&'a DeclaredColumns, Schema)>,
 }
 
 impl<'a> Finder<'a> {
@@ -100,14 +102,19 @@ impl<'a> Finder<'a> {
         self.note(source, field, joins, new);
     }
 
-    fn declared(&mut self, source: usize, columns: &DeclaredColumns) -> Result<()> {
-        for field in columns.schema()?.fields() {
+    fn declared(&mut self, source: usize, columns: &'a DeclaredColumns) -> Result<()> {
+        let schema = match self.last_declared.take() {
+            Some((last, schema)) if std::ptr::eq(last, columns) => schema,
+            _ => columns.schema()?,
+        };
+        for field in schema.fields() {
             if is_blob(field.data_type()) {
                 self.blob(source, field);
             } else {
                 self.value(source, field, columns.stored_name(field.name()), None);
             }
         }
+        self.last_declared = Some((columns, schema));
         Ok(())
     }
 

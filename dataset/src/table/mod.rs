@@ -1,10 +1,12 @@
 //! A dataset as one table: which columns it has, and their values for any run of sample ids.
 
 mod columns;
+mod entry;
 mod layer;
 mod layout;
 mod read;
 mod source;
+mod spans;
 mod stored;
 mod summary;
 mod take;

@@ -8,7 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::is_not_null;
 use parking_lot::Mutex;
 
-use super::layer::Layer;
+use super::entry::Entry;
 use super::layout::{Layout, Stored};
 use crate::index::{IndexFile, Zones};
 use crate::manifest::{LayerEntry, SHARDS_DIR};
@@ -18,7 +18,7 @@ use crate::{Dataset, Error, Location, Result, access};
 #[derive(Debug)]
 pub(crate) enum Source {
     Base(Base),
-    Layer(Box<Layer>),
+    Layer(Box<Entry>),
 }
 
 /// A local footer is opened sooner than a thread is started.
@@ -43,14 +43,14 @@ impl Source {
     }
 
     pub fn of_entry(dataset: &Dataset, entry: &LayerEntry) -> Result<Self> {
-        Ok(Self::Layer(Box::new(Layer::open(dataset, entry)?)))
+        Ok(Self::Layer(Box::new(Entry::new(dataset, entry)?)))
     }
 
     /// `None` for the base.
     pub fn entry(&self) -> Option<&LayerEntry> {
         match self {
             Self::Base(_) => None,
-            Self::Layer(layer) => Some(&layer.entry),
+            Self::Layer(entry) => Some(&entry.declared),
         }
     }
 
@@ -69,7 +69,7 @@ impl Source {
     pub fn may_hold(&self, ids: &Range<u64>) -> Result<bool> {
         match self {
             Self::Base(_) => Ok(true),
-            Self::Layer(layer) => layer.may_hold(ids),
+            Self::Layer(entry) => entry.layer_for(ids)?.map_or(Ok(false), |layer| layer.may_hold(ids)),
         }
     }
 
@@ -77,14 +77,14 @@ impl Source {
     pub fn layout_at(&self, id: u64) -> Result<&Layout> {
         match self {
             Self::Base(base) => base.layout(base.locate(&(id..id)).0),
-            Self::Layer(layer) => Ok(&layer.layout),
+            Self::Layer(entry) => Ok(&entry.layer()?.layout),
         }
     }
 
     pub fn shards_dir(&self) -> &str {
         match self {
             Self::Base(_) => SHARDS_DIR,
-            Self::Layer(layer) => &layer.entry.shards_dir,
+            Self::Layer(entry) => &entry.declared.shards_dir,
         }
     }
 
@@ -96,7 +96,7 @@ impl Source {
                 concurrently(&closed, opening_threads(&base.dataset), |part| base.layout(part).map(drop))?;
                 base.parts.iter().map(|part| base.layout(part)).collect()
             }
-            Self::Layer(layer) => Ok(vec![&layer.layout]),
+            Self::Layer(entry) => Ok(vec![&entry.layer()?.layout]),
         }
     }
 
@@ -108,7 +108,10 @@ impl Source {
                 let layout = base.layout(part)?;
                 layout.with_present(wanted, |columns| layout.file.read(columns, rows))
             }
-            Self::Layer(layer) => layer.or_from_copy(|layer| layer.read(ids, wanted)),
+            Self::Layer(entry) => match entry.layer_for(ids)? {
+                Some(layer) => layer.or_from_copy(|layer| layer.read(ids, wanted)),
+                None => Ok(vec![None; wanted.len()]),
+            },
         }
     }
 
@@ -116,7 +119,10 @@ impl Source {
     pub fn zones(&self, ids: &Range<u64>, stored: Stored<'_>) -> Result<Vec<Zone>> {
         let base = match self {
             Self::Base(base) => base,
-            Self::Layer(layer) => return layer.or_from_copy(|layer| layer.zones(ids, stored)),
+            Self::Layer(entry) => {
+                let Some(layer) = entry.layer_for(ids)? else { return Ok(Vec::new()) };
+                return layer.or_from_copy(|layer| layer.zones(ids, stored));
+            }
         };
         let (part, rows) = base.locate(ids);
         let layout = base.layout(part)?;

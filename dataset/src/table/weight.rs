@@ -10,7 +10,7 @@ use super::{Content, Rows, Table};
 use crate::{BlobReader, Result};
 
 /// A damaged index may claim any length, and reading such a blob fails before anything is allocated.
-const LONGEST_BLOB: i64 = 1 << 40;
+pub(super) const LONGEST_BLOB: i64 = 1 << 40;
 
 impl Table {
     /// Cuts `ids`, which lie in one index part, so that `batch_rows` neighbours in a piece never have more than

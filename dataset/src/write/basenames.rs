@@ -1,7 +1,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, RecordBatch, StringArray, StringBuilder};
+use arrow::array::{Array, AsArray, RecordBatch, StringArray, StringBuilder, UInt32Array};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
@@ -21,21 +21,39 @@ pub(super) fn given(batch: &RecordBatch) -> Result<Option<StringArray>> {
 
 /// A row without a basename gets its number and a hash of its content, so that a layer for other rows is refused.
 pub(super) fn given_or_made(batch: &RecordBatch, first_id: u64) -> Result<StringArray> {
-    let given = given(batch)?;
-    if let Some(complete) = given.as_ref().filter(|names| names.null_count() == 0) {
-        return Ok(complete.clone());
+    Ok(Unnumbered::of(batch)?.numbered(first_id))
+}
+
+/// What the basenames of some rows are made from, once their ids are known.
+pub(super) struct Unnumbered {
+    pub given: StringArray,
+    /// NULL unless some of `given` is.
+    pub hashes: UInt32Array,
+}
+
+impl Unnumbered {
+    pub fn of(batch: &RecordBatch) -> Result<Self> {
+        let given = given(batch)?.unwrap_or_else(|| StringArray::new_null(batch.num_rows()));
+        let hashes = match given.null_count() {
+            0 => UInt32Array::new_null(batch.num_rows()),
+            _ => UInt32Array::from_iter_values(content_hashes(batch)?.into_iter().map(|hash| hash as u32)),
+        };
+        Ok(Self { given, hashes })
     }
-    let mut names = StringBuilder::new();
-    for (row, hash) in content_hashes(batch)?.into_iter().enumerate() {
-        match given.as_ref().filter(|names| names.is_valid(row)) {
-            Some(given) => names.append_value(given.value(row)),
-            None => {
-                write!(names, "{:09}-{:08x}", first_id + row as u64, hash as u32).expect("it writes to memory");
-                names.append_value("");
-            }
+
+    pub fn numbered(&self, first_id: u64) -> StringArray {
+        if self.given.null_count() == 0 {
+            return self.given.clone();
         }
+        let mut names = StringBuilder::new();
+        for ((id, given), hash) in (first_id..).zip(&self.given).zip(self.hashes.values()) {
+            if given.is_none() {
+                write!(names, "{id:09}-{hash:08x}").expect("it writes to memory");
+            }
+            names.append_value(given.unwrap_or_default());
+        }
+        names.finish()
     }
-    Ok(names.finish())
 }
 
 fn content_hashes(batch: &RecordBatch) -> Result<Vec<u64>> {

@@ -41,13 +41,19 @@ pub(super) fn source_version(start: &Dataset, options: &WriteOptions) -> Result<
     }
 }
 
-/// The ids and the basenames of a source's rows.
-pub(super) fn keys(dataset: &Dataset, batch: &RecordBatch) -> Result<(ArrayRef, StringArray)> {
+/// The ids, as `Int64`, and the basenames of a source's rows.
+pub(super) fn given_keys(batch: &RecordBatch) -> Result<(ArrayRef, StringArray)> {
     let ids = fit(&batch["sample_id"], &mut DataType::Int64).map_err(|error| error.at("column 'sample_id'"))?;
     let names = basenames::given(batch)?.expect("the keys have been required");
     if ids.null_count() + names.null_count() > 0 {
         return Err(Error::argument("a row's sample_id or basename is NULL"));
     }
+    Ok((ids, names))
+}
+
+/// The same, once the dataset is known to have those ids.
+pub(super) fn keys(dataset: &Dataset, batch: &RecordBatch) -> Result<(ArrayRef, StringArray)> {
+    let (ids, names) = given_keys(batch)?;
     if let Some(unknown) = ids.as_primitive::<Int64Type>().values().iter().find(|&&id| id as u64 >= dataset.rows()) {
         let (root, rows) = (dataset.root(), dataset.rows());
         return Err(Error::argument(format_args!("dataset {root} has no sample_id {unknown}: it has {rows} rows")));

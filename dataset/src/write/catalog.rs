@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::{Field, Schema};
+use serde::{Deserialize, Serialize};
 
 use super::fit::reconciled;
 use super::types::{is_blob, stored_type};
@@ -14,10 +15,11 @@ use crate::{Dataset, Result, Table};
 /// The layer that something is stored in, or `None` for the base.
 pub(super) type Home<'a> = Option<&'a str>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Column {
     /// As queries see it. It has a suffix where the field's name clashes with another.
     pub shown_name: String,
+    #[serde(with = "crate::wire::field")]
     pub field: Field,
     pub stored_name: String,
     pub layer: Option<String>,
@@ -40,6 +42,12 @@ impl Column {
     pub fn is(&self, other: &Self) -> bool {
         (self.field.name(), &self.stored_name, self.is_blob())
             == (other.field.name(), &other.stored_name, other.is_blob())
+    }
+
+    /// Takes in the same column as another worker of the write has widened it.
+    pub fn widen_to(&mut self, other: &Self) {
+        let wider = reconciled(self.field.data_type(), other.field.data_type());
+        self.field.set_data_type(wider.expect("both began with one type, which widens in one way"));
     }
 
     pub fn place(&self) -> String {

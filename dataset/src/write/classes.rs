@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type, Schema};
+use serde::{Deserialize, Serialize};
 
 use super::fit::fit;
 use super::types::undictionaried;
@@ -15,7 +16,7 @@ use crate::{BlobReader, Error, Result, Rows, Table};
 
 pub(super) const CLASS_COLUMNS: [&str; 2] = ["label", "label_name"];
 /// Above this, `label` is taken for an id and not for a class.
-const MAX_CLASSES: usize = 100_000;
+pub(super) const MAX_CLASSES: usize = 100_000;
 
 fn position(schema: &Schema, name: &str, is_right: fn(&DataType) -> bool) -> Option<usize> {
     let namesake = || schema.fields().iter().position(|field| field.name().eq_ignore_ascii_case(name));
@@ -26,7 +27,7 @@ fn class_columns(schema: &Schema) -> Option<[usize; 2]> {
     Some([position(schema, "label", DataType::is_integer)?, position(schema, "label_name", DataType::is_string)?])
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Classes(BTreeMap<i64, String>);
 
 impl Classes {
@@ -77,7 +78,7 @@ impl Classes {
 }
 
 /// How many rows have each number with each name. A corrected label may have left its old name behind.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Census {
     counts: HashMap<i64, BTreeMap<String, u64>>,
     pairs: usize,
@@ -90,16 +91,20 @@ impl Census {
             let (labels, names) = (cast(labels, &DataType::Int64)?, cast(names, &DataType::Utf8)?);
             let pairs = labels.as_primitive::<Int64Type>().iter().zip(names.as_string::<i32>());
             for (label, name) in pairs.filter_map(|(label, name)| label.zip(name)) {
-                let counts = self.counts.entry(label).or_default();
-                if let Some(count) = counts.get_mut(name) {
-                    *count += 1;
-                } else {
-                    counts.insert(name.to_owned(), 1);
-                    self.pairs += 1;
-                }
+                self.add(label, name, 1);
             }
         }
         Ok(self.pairs <= MAX_CLASSES)
+    }
+
+    fn add(&mut self, label: i64, name: &str, rows: u64) {
+        let counts = self.counts.entry(label).or_default();
+        if let Some(count) = counts.get_mut(name) {
+            *count += rows;
+        } else {
+            counts.insert(name.to_owned(), rows);
+            self.pairs += 1;
+        }
     }
 
     /// Each name gets the number that most of its rows have. Where two want one, that which had it before keeps it.
@@ -128,6 +133,36 @@ impl Census {
     }
 }
 
+/// The classes of the rows that a write has brought.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Seen {
+    /// Where the dataset has classes: those, old or new, that rows have been given.
+    used: Classes,
+    /// Where it has none.
+    census: Census,
+}
+
+impl Seen {
+    pub fn classes(&self) -> Classes {
+        if self.census.pairs > 0 { self.census.classes(Classes::default()) } else { self.used.clone() }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.used.0.extend(other.used.0);
+        if self.census.pairs <= MAX_CLASSES {
+            for (label, counts) in other.census.counts {
+                counts.into_iter().for_each(|(name, rows)| self.census.add(label, &name, rows));
+            }
+        }
+    }
+}
+
+/// The names of the classes of some rows.
+pub(super) fn class_names(batch: &RecordBatch) -> Result<Option<ArrayRef>> {
+    let names = position(batch.schema_ref(), "label_name", DataType::is_string);
+    Ok(names.map(|names| cast(batch.column(names), &DataType::Utf8)).transpose()?)
+}
+
 /// Gives a source's classes the numbers that they have in the dataset.
 pub(super) struct Numbering {
     /// Empty where the dataset has no classes, and the source's own numbers stand.
@@ -135,9 +170,7 @@ pub(super) struct Numbering {
     /// `None` until a new class comes, because finding it reads the labels.
     next_label: Option<i64>,
     table: Option<Table>,
-    /// Those of the dataset's classes, old or new, that rows have been given.
-    used: Classes,
-    census: Census,
+    pub seen: Seen,
 }
 
 impl Numbering {
@@ -147,12 +180,29 @@ impl Numbering {
         for (label, name) in table.as_ref().map(Classes::of).transpose()?.unwrap_or_default().0 {
             labels_by_name.entry(name).or_default().push(label);
         }
-        Ok(Self { labels_by_name, next_label: None, table, used: Classes::default(), census: Census::default() })
+        Ok(Self { labels_by_name, next_label: None, table, seen: Seen::default() })
     }
 
-    /// The classes of the rows that it has seen.
-    pub fn used(&self) -> Classes {
-        if self.labels_by_name.is_empty() { self.census.classes(Classes::default()) } else { self.used.clone() }
+    pub fn known_names(&self) -> Vec<String> {
+        self.labels_by_name.keys().cloned().collect()
+    }
+
+    /// Numbers those of `names` that are new, in that order, for the workers of a write to [`Self::learn`].
+    pub fn number_new(&mut self, names: &[String]) -> Result<()> {
+        for name in names {
+            if !self.labels_by_name.contains_key(name) {
+                self.label_of(name, None)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn new_classes(&self) -> Classes {
+        self.seen.used.clone()
+    }
+
+    pub fn learn(&mut self, new: Classes) {
+        self.labels_by_name.extend(new.0.into_iter().map(|(label, name)| (name, vec![label])));
     }
 
     /// Rows without a name may have numbers that no class has.
@@ -173,11 +223,11 @@ impl Numbering {
         let schema = batch.schema_ref();
         if self.labels_by_name.is_empty() {
             if let Some([labels, names]) = class_columns(schema) {
-                self.census.count(batch.column(labels), batch.column(names))?;
+                self.seen.census.count(batch.column(labels), batch.column(names))?;
             }
             return Ok(batch.clone());
         }
-        let Some(names) = position(schema, "label_name", DataType::is_string) else { return Ok(batch.clone()) };
+        let Some(names) = class_names(batch)? else { return Ok(batch.clone()) };
         let (mut fields, mut arrays) = (schema.fields().to_vec(), batch.columns().to_vec());
         let labels = position(schema, "label", |_| true).unwrap_or_else(|| {
             fields.push(Arc::new(Field::new("label", DataType::Null, true)));
@@ -185,7 +235,6 @@ impl Numbering {
             arrays.len() - 1
         });
         let given = fit(&arrays[labels], &mut DataType::Int64).map_err(|error| error.at("column 'label'"))?;
-        let names = cast(&arrays[names], &DataType::Utf8)?;
         let pairs = given.as_primitive::<Int64Type>().iter().zip(names.as_string::<i32>());
         let renumber =
             |(label, name): (_, Option<&str>)| name.map_or(Ok(label), |name| self.label_of(name, label).map(Some));
@@ -202,7 +251,7 @@ impl Numbering {
                     "the class '{name}' has the labels {several:?} in the dataset; give one of them"
                 ))
             }),
-            None if self.used.0.len() >= MAX_CLASSES => Err(Error::argument(format_args!(
+            None if self.seen.used.0.len() >= MAX_CLASSES => Err(Error::argument(format_args!(
                 "label_name has over {MAX_CLASSES} classes; if it does not name the labels, leave it out"
             ))),
             None => {
@@ -212,7 +261,7 @@ impl Numbering {
                 Ok(label)
             }
         }?;
-        self.used.0.entry(label).or_insert_with(|| name.to_owned());
+        self.seen.used.0.entry(label).or_insert_with(|| name.to_owned());
         Ok(label)
     }
 }

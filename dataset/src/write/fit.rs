@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, FieldRef};
 use arrow::util::display::array_value_to_string;
 
 use super::types::{is_blob, undictionaried};
-use crate::{Error, Result, convert};
+use crate::{Error, Result, convert, widen};
 
 fn item(list: &DataType) -> Option<&FieldRef> {
     use DataType::*;
@@ -69,6 +69,30 @@ fn widest(data_type: &DataType) -> Option<DataType> {
 pub(super) fn reconciled(a: &DataType, b: &DataType) -> Option<DataType> {
     let same = completed(a, b).filter(|filled| completed(b, a).as_ref() == Some(filled));
     same.or_else(|| widest(a).filter(|wide| widest(b).as_ref() == Some(wide)))
+}
+
+/// The type for a column that comes in both. A value that it cannot hold is refused later, by [`fit`].
+pub(super) fn common(a: &DataType, b: &DataType) -> Option<DataType> {
+    use DataType::*;
+    let (a, b) = (undictionaried(a), undictionaried(b));
+    let inner = |a: &FieldRef, b: &FieldRef| {
+        Some(Arc::new(a.as_ref().clone().with_data_type(common(a.data_type(), b.data_type())?).with_nullable(true)))
+    };
+    match (a, b) {
+        _ if a == b || b.is_null() => Some(a.clone()),
+        (Null, _) => Some(b.clone()),
+        _ if is_blob(a) != is_blob(b) => None,
+        _ if a.is_numeric() && b.is_numeric() => widen(a, b).filter(DataType::is_numeric).or_else(|| Some(a.clone())),
+        (Timestamp(unit, zone), Timestamp(other, same)) if zone == same => Some(Timestamp(*unit.max(other), zone.clone())),
+        (FixedSizeList(a, length), FixedSizeList(b, same)) if length == same => Some(FixedSizeList(inner(a, b)?, *length)),
+        (Struct(a), Struct(b)) if a.len() == b.len() => {
+            a.iter().map(|field| inner(field, b.find(field.name())?.1)).collect::<Option<_>>().map(Struct)
+        }
+        _ => match item(a).zip(item(b)) {
+            Some((a, b)) => inner(a, b).map(List),
+            None => completed(a, b),
+        },
+    }
 }
 
 /// The same values as `data_type`, or else the first row that would change.

@@ -33,6 +33,8 @@ type Places = Vec<Option<Place>>;
 pub(super) struct Placing {
     /// The reader of the cells that are to be linked, or `None` to copy.
     pub links: Option<Arc<BlobReader>>,
+    /// Whether a member may be named otherwise than its row.
+    pub has_name_hashes: bool,
     pub shard_bytes: u64,
 }
 
@@ -60,7 +62,7 @@ pub(super) struct Framer {
 
 impl Framer {
     pub fn new(givens: Vec<Given>, placing: &Placing, first_shard_id: u32) -> Result<Self> {
-        let shape = Shape::of_columns(givens.iter().map(|given| &given.column), placing.links.is_some())?;
+        let shape = Shape::of_columns(givens.iter().map(|given| &given.column), placing.has_name_hashes)?;
         let (blobs, mut values): (Vec<_>, Vec<_>) = givens.into_iter().partition(|given| given.column.is_blob());
         values.sort_by_cached_key(|given| shape.position(&given.column.stored_name));
         let store = match &placing.links {

@@ -3,7 +3,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, GenericListArray, OffsetSizeTrait, RecordBatch};
-use arrow::datatypes::{DataType, Float64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Float64Type, Schema, SchemaRef, UInt64Type};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
@@ -45,6 +45,8 @@ pub(crate) struct IndexWriter {
     pub rows: u64,
     parquet: ArrowWriter<Upload>,
     nan_columns: BTreeSet<usize>,
+    /// Of a layer's file: the span of its ids so far.
+    ids: Option<(u64, u64)>,
 }
 
 impl IndexWriter {
@@ -70,7 +72,8 @@ impl IndexWriter {
         let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
         let (path, upload) = files.start(kind, u64::MAX)?;
         let parquet = ArrowWriter::try_new_with_options(upload, Arc::clone(schema), options)?;
-        Ok(Self { path, rows: 0, parquet, nan_columns: BTreeSet::new() })
+        let ids = matches!(kind, FileKind::Layer).then_some((u64::MAX, 0));
+        Ok(Self { path, rows: 0, parquet, nan_columns: BTreeSet::new(), ids })
     }
 
     /// The writer in `slot`, which is started if there is none.
@@ -122,6 +125,9 @@ impl IndexWriter {
             }
         }
         self.rows += rows.num_rows() as u64;
+        let widened = |(start, end): (u64, u64), &id: &u64| (start.min(id), end.max(id.saturating_add(1)));
+        let ids = rows.column(0).as_primitive_opt::<UInt64Type>();
+        self.ids = self.ids.zip(ids).map(|(span, ids)| ids.values().iter().fold(span, widened));
         let lists = rows.columns().iter().filter(|array| array.data_type().is_nested());
         let row_values = lists.map(|array| leaf_values(array)).sum::<usize>() / rows.num_rows().max(1);
         let step = (MAX_PIECE_VALUES / row_values.max(1)).max(1);
@@ -139,7 +145,7 @@ impl IndexWriter {
     pub fn finish(mut self, files: &NewFiles) -> Result<(String, u64)> {
         let positions: Vec<String> = self.nan_columns.iter().map(usize::to_string).collect();
         self.parquet.append_key_value_metadata(KeyValue::new(NAN_COLUMNS_KEY.to_owned(), positions.join(",")));
-        files.finish(&self.path, self.parquet.into_inner()?)?;
+        files.finish_with_ids(&self.path, self.parquet.into_inner()?, self.ids.map(|(start, end)| (start.min(end), end)))?;
         Ok((self.path, self.rows))
     }
 }

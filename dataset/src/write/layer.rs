@@ -5,16 +5,16 @@ use std::ops::Range;
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Field, Schema, UInt64Type};
 
-use super::by_id::{Sorter, check_keys, keys, require_keys, source_version};
+use super::by_id::{Sorter, check_keys, keys, require_keys};
 use super::catalog::{Catalog, Column};
 use super::frames::{Framer, Placing};
 use super::given::assign;
 use super::index_writer::IndexWriter;
-use super::layer_entries::{entry, grow};
+use super::layer_commit::{NewEntries, kept_entries};
+use super::layer_entries::entry;
 use super::shape::{BASENAME, ids_of};
 use super::{Job, Mode, WriteOptions, is_blob};
-use crate::commit::{FileKind, Pins, Transaction, conflict};
-use crate::manifest::{Manifest, Operation};
+use crate::commit::{FileKind, Pins, Transaction};
 use crate::table::Source;
 use crate::{Dataset, Error, Result, Table};
 
@@ -45,6 +45,18 @@ impl Dataset {
     }
 }
 
+/// Refuses a write to a layer that is there already, or that another function has begun.
+pub(super) fn require_writable_layer(start: &Dataset, name: &str, options: &WriteOptions) -> Result<()> {
+    match (options.mode, &options.key) {
+        (Mode::Create, _) if start.manifest.entries_of(name).next().is_some() => {
+            let root = start.root();
+            Err(Error::exists(format_args!("dataset {root} has a layer '{name}' already; append to it, or overwrite it")))
+        }
+        (Mode::Append, Some(key)) => start.has_layer_under(name, key).map(drop),
+        _ => Ok(()),
+    }
+}
+
 impl LayerWriter {
     pub fn new(
         start: &Dataset,
@@ -54,18 +66,7 @@ impl LayerWriter {
         options: &WriteOptions,
     ) -> Result<Self> {
         require_keys(schema)?;
-        source_version(start, options)?;
         let exists = start.manifest.entries_of(name).next().is_some();
-        match (options.mode, &options.key) {
-            (Mode::Create, _) if exists => {
-                let root = start.root();
-                return Err(Error::exists(format_args!(
-                    "dataset {root} has a layer '{name}' already; append to it, or overwrite it"
-                )));
-            }
-            (Mode::Append, Some(key)) => drop(start.has_layer_under(name, key)?),
-            _ => {}
-        }
         let table = Table::new(start.clone(), None)?;
         let mut catalog = Catalog::of(&table);
         if options.mode == Mode::Overwrite {
@@ -100,6 +101,31 @@ impl LayerWriter {
         let sorter = Sorter::new(start, &framer.shape.schema);
         Ok(Self { name: name.to_owned(), options: options.clone(), table, framer, sorter, has_rows: false })
     }
+
+    /// Sorts and checks the rows, and closes its files.
+    pub fn finish(self, transaction: &Transaction) -> Result<NewEntries> {
+        let Self { name, options, table, mut framer, sorter, has_rows } = self;
+        let start = &transaction.start;
+        let (kept, rows) = (kept_entries(start, &name, options.mode)?, sorter.finish()?);
+        let columns = framer.columns().into_iter().cloned().collect();
+        if !has_rows && !kept.is_empty() {
+            return Ok(NewEntries { columns, entries: Vec::new() });
+        }
+        framer.finish(transaction)?;
+        let mut index = IndexWriter::new(&transaction.files, FileKind::Layer, &framer.shape.schema)?;
+        for stripe in rows.stripes(start.rows()) {
+            transaction.progress.check()?;
+            let rows = rows.within(&stripe)?;
+            check_keys(&table, ids_of(&rows), rows.column(BASENAME).as_string())?;
+            if let Some(id) = first_covered(&kept, &stripe, ids_of(&rows))? {
+                return Err(Error::argument(format_args!(
+                    "layer '{name}' has sample_id {id} already; to change it, update it"
+                )));
+            }
+            index.write(&rows)?;
+        }
+        Ok(NewEntries { columns, entries: vec![entry(&name, index.finish(&transaction.files)?, framer.modalities())] })
+    }
 }
 
 /// The first of `ids`, which lie in `stripe`, that the layer has a row for.
@@ -125,63 +151,8 @@ impl Job for LayerWriter {
     }
 
     fn commit(self: Box<Self>, transaction: &Transaction) -> Result<u64> {
-        let Self { name, options, table, mut framer, sorter, has_rows } = *self;
-        let start = &transaction.start;
-        let kept_entries = |dataset: &Dataset| {
-            let entries = dataset.manifest.entries_of(&name).filter(|_| options.mode == Mode::Append);
-            entries.map(|entry| Source::of_entry(dataset, entry)).collect::<Result<Vec<_>>>()
-        };
-        let (kept, rows) = (kept_entries(start)?, sorter.finish()?);
-        if !has_rows && !kept.is_empty() {
-            return transaction.unchanged();
-        }
-        framer.finish(transaction)?;
-        let mut index = IndexWriter::new(&transaction.files, FileKind::Layer, &framer.shape.schema)?;
-        for stripe in rows.stripes(start.rows()) {
-            transaction.progress.check()?;
-            let rows = rows.within(&stripe)?;
-            check_keys(&table, ids_of(&rows), rows.column(BASENAME).as_string())?;
-            if let Some(id) = first_covered(&kept, &stripe, ids_of(&rows))? {
-                return Err(Error::argument(format_args!(
-                    "layer '{name}' has sample_id {id} already; to change it, update it"
-                )));
-            }
-            index.write(&rows)?;
-        }
-        let written = entry(&name, index.finish(&transaction.files)?, framer.modalities());
-        let pins = Pins::new(start, framer.linked_shards().iter(), options.pin)?;
-
-        transaction.commit(Operation::Layer, |head| {
-            transaction.require_same_ids(head)?;
-            if !head.manifest.entries_of(&name).eq(start.manifest.entries_of(&name)) {
-                let (changed, layer) =
-                    (|| conflict(head, format_args!("layer '{name}' was changed")), kept_entries(head)?);
-                if layer.is_empty() || options.key.as_ref().is_some_and(|key| head.has_layer_under(&name, key).is_err())
-                {
-                    return Err(changed());
-                }
-                for stripe in rows.stripes(start.rows()) {
-                    first_covered(&layer, &stripe, ids_of(&rows.within(&stripe)?))?
-                        .map_or(Ok(()), |_| Err(changed()))?;
-                }
-            }
-            let (mut manifest, mut catalog) =
-                (Manifest::clone(&head.manifest), Catalog::of(&Table::new(head.clone(), None)?));
-            let replaced: Vec<_> =
-                head.manifest.entries_of(&name).filter(|_| options.mode == Mode::Overwrite).collect();
-            if !replaced.is_empty() {
-                manifest.layers.retain(|entry| !replaced.contains(&entry));
-                manifest.extension_mut().layers.remove(&name);
-                catalog.forget(&name);
-                transaction.forget_unused_shards(&mut manifest)?;
-            }
-            catalog.absorb(framer.columns().into_iter(), head)?;
-            grow(transaction, &mut manifest, &catalog, written.clone())?;
-            let ours = manifest.extension_mut();
-            ours.files.extend(pins.digests.clone());
-            let facts = ours.layers.get_mut(&name).expect("it has just been declared");
-            facts.key = options.key.clone().or(facts.key.take());
-            Ok(manifest)
-        })
+        let (name, options, linked) = (self.name.clone(), self.options.clone(), self.framer.linked_shards().to_vec());
+        let entries = self.finish(transaction)?;
+        entries.commit(transaction, &name, &options, &Pins::new(&transaction.start, linked.iter(), options.pin)?)
     }
 }

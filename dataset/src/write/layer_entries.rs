@@ -1,6 +1,6 @@
 //! A layer's entries in the manifest. It grows by one per commit, and they are merged so that they stay few.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use arrow::array::RecordBatch;
@@ -46,19 +46,20 @@ pub(crate) fn rewrite_entry(
     Ok(LayerEntry { shards_dir: old.shards_dir.clone(), ..entry(&old.name, written, modalities) })
 }
 
-/// Adds rows to a layer, or the layer itself. `catalog` has all its columns.
+/// Adds entries of one name to their layer, or the layer itself. `catalog` has all its columns.
 pub(super) fn grow(
     transaction: &Transaction,
     manifest: &mut Manifest,
     catalog: &Catalog,
-    new: LayerEntry,
+    new: Vec<LayerEntry>,
 ) -> Result<()> {
-    let name = new.name.clone();
+    let Some(name) = new.first().map(|entry| entry.name.clone()) else { return Ok(()) };
     catalog.declare(Some(&name), manifest)?;
     // Beside its other entries, so that the table's columns keep their order.
     let end =
         manifest.layers.iter().rposition(|entry| entry.name == name).map_or(manifest.layers.len(), |last| last + 1);
-    manifest.layers.insert(end, new);
+    let last = end + new.len() - 1;
+    manifest.layers.splice(end..end, new);
     let draft = transaction.draft(manifest)?;
     let entries: Vec<&LayerEntry> = draft.manifest.entries_of(&name).collect();
     // ferroload looks for a modality only in the last entry that declares it.
@@ -82,11 +83,13 @@ pub(super) fn grow(
                 Ok(to.path_to(&from.resolve(name)?).unwrap_or_default())
             })
         };
-        sorted(&shape.schema, &sources.iter().map(piece).collect::<Result<Vec<_>>>()?)
+        let holding = sources.iter().filter(|source| source.may_hold(ids).unwrap_or(true));
+        sorted(&shape.schema, &holding.map(piece).collect::<Result<Vec<_>>>()?)
     })?;
     let mut modalities = BTreeMap::new();
     merging.iter().for_each(|entry| add_modalities(&mut modalities, entry.modalities.clone()));
-    manifest.layers[end] = entry(&name, written, modalities);
-    manifest.layers.retain(|entry| !merging.contains(&entry));
+    manifest.layers[last] = entry(&name, written, modalities);
+    let merged: HashSet<&str> = merging.iter().map(|entry| entry.index.as_str()).collect();
+    manifest.layers.retain(|entry| entry.name != name || !merged.contains(entry.index.as_str()));
     Ok(())
 }

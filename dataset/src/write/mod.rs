@@ -9,11 +9,15 @@ mod fit;
 mod frames;
 mod given;
 mod index_writer;
+mod intake;
 mod layer;
+mod layer_commit;
 mod layer_entries;
 mod links;
 mod merge;
 mod options;
+mod parallel;
+mod row_commit;
 mod rows;
 mod shape;
 mod shard;
@@ -22,21 +26,22 @@ mod update;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 
 use self::frames::Placing;
 pub(crate) use self::index_writer::IndexWriter;
+use self::intake::Intake;
 use self::layer::LayerWriter;
 pub(crate) use self::layer_entries::rewrite_entry;
 pub use self::options::{Mode, WriteOptions};
-use self::rows::RowWriter;
+pub use self::parallel::{ParallelWrite, Stager, write_index};
+use self::rows::{Before, RowWriter};
 pub(crate) use self::shape::with_shards_renamed;
 pub use self::types::is_blob;
 use self::update::Updater;
-use crate::blob::{cells_of_references, is_reference, slices_by_bytes};
 use crate::commit::{self, Transaction};
-use crate::{BlobReader, Dataset, Error, Location, Result, Table, Version};
+use crate::{BlobReader, Dataset, Location, Result, Version};
 
 /// One kind of write. Its batches have at most a stripe's rows, and hold blobs as cells if it links them.
 trait Job: Send {
@@ -49,11 +54,31 @@ pub struct Writer {
     /// First, so that its files are closed before the transaction removes them.
     job: Box<dyn Job>,
     transaction: Transaction,
-    /// The source's, with its references as blobs.
-    schema: SchemaRef,
-    references: Vec<usize>,
-    blobs: Arc<BlobReader>,
-    links: bool,
+    intake: Intake,
+}
+
+/// Refuses what can be refused before any column is known.
+fn begin(root: &Location, options: &WriteOptions) -> Result<Transaction> {
+    let head = match options.is_by_id() {
+        true => Dataset::open(root, &Version::Head, &options.access)?,
+        false => commit::open_or_vacant(root, &options.access)?,
+    };
+    match (&options.layer, options.mode) {
+        (None, Mode::Create) if head.version() > 0 => return Err(commit::already_exists(root)),
+        (None, Mode::Overwrite) if options.read_version.is_some_and(|read| read != head.version()) => {
+            return Err(commit::conflict(&head, "the rows that the query reads were changed"));
+        }
+        _ if options.is_by_id() => drop(by_id::source_version(&head, options)?),
+        _ => {}
+    }
+    options.layer.iter().try_for_each(|name| layer::require_writable_layer(&head, name, options))?;
+    let mut transaction = Transaction::begin(head, &options.progress)?;
+    transaction.commit_id.clone_from(&options.commit_id);
+    Ok(transaction)
+}
+
+fn updater(start: &Dataset, schema: &Schema, options: &WriteOptions) -> Result<Box<dyn Job>> {
+    Ok(Box::new(Updater::new(start, schema, options.layer.as_deref(), by_id::source_version(start, options)?)?))
 }
 
 impl Writer {
@@ -76,81 +101,25 @@ impl Writer {
         options: WriteOptions,
     ) -> Result<Self> {
         options.check()?;
-        let references: Vec<usize> =
-            (0..schema.fields().len()).filter(|&at| is_reference(schema.field(at).data_type())).collect();
-        let mut fields = schema.fields().to_vec();
-        for (position, field) in fields.iter_mut().enumerate() {
-            if references.contains(&position) {
-                *field = Arc::new(Field::new(field.name(), DataType::LargeBinary, true));
-            } else if options.link && is_blob(field.data_type()) && !cells.contains(&position) {
-                return Err(links::not_in_a_tar(field.name()));
-            }
-        }
-        let schema = Arc::new(Schema::new(fields));
-        given::check_names(&schema)?;
-
-        let head = match (&options.layer, options.mode) {
-            (Some(_), _) | (_, Mode::Update) => Dataset::open(root, &Version::Head, &options.access)?,
-            _ => commit::open_or_vacant(root, &options.access)?,
-        };
-        if options.layer.is_none() && options.mode == Mode::Create && head.version() > 0 {
-            return Err(commit::already_exists(root));
-        }
-        let mut transaction = Transaction::begin(head, &options.progress)?;
-        transaction.commit_id.clone_from(&options.commit_id);
-        let placing = Placing { links: options.link.then(|| Arc::clone(&blobs)), shard_bytes: options.shard_bytes };
-        let (start, links) = (&transaction.start, options.link);
+        let intake = Intake::new(schema, cells, Arc::clone(&blobs), options.link)?;
+        let transaction = begin(root, &options)?;
+        let WriteOptions { link, shard_bytes, .. } = options;
+        let placing = Placing { links: link.then_some(blobs), has_name_hashes: link, shard_bytes };
+        let (start, schema) = (&transaction.start, &intake.schema);
         let job: Box<dyn Job> = match (&options.layer, options.mode) {
-            (layer, Mode::Update) => {
-                Box::new(Updater::new(start, &schema, layer.as_deref(), by_id::source_version(start, &options)?)?)
-            }
-            (Some(name), _) => Box::new(LayerWriter::new(start, &schema, name, &placing, &options)?),
-            (None, _) => Box::new(RowWriter::new(start, &schema, &placing, options)?),
+            (_, Mode::Update) => updater(start, schema, &options)?,
+            (Some(name), _) => Box::new(LayerWriter::new(start, schema, name, &placing, &options)?),
+            (None, _) => Box::new(RowWriter::new(start, schema, &placing, options, Before::default())?),
         };
-        Ok(Self { job, transaction, schema, references, blobs, links })
+        Ok(Self { job, transaction, intake })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        // Slices keep the converted copies small, however large the caller's batch is.
-        for start in (0..batch.num_rows()).step_by(Table::STRIPE_ROWS as usize) {
-            let rows =
-                self.with_cells(&batch.slice(start, (batch.num_rows() - start).min(Table::STRIPE_ROWS as usize)))?;
-            given::check_lengths(&rows)?;
-            if self.links || self.references.is_empty() {
-                self.job.write(&self.transaction, &rows)?;
-            } else {
-                for (slice, _) in slices_by_bytes(&rows, &self.references) {
-                    let mut arrays = slice.columns().to_vec();
-                    for &column in &self.references {
-                        arrays[column] = Arc::new(self.blobs.fetch(slice.column(column).as_binary())?);
-                    }
-                    self.job.write(&self.transaction, &RecordBatch::try_new(slice.schema(), arrays)?)?;
-                }
-            }
-            self.transaction.progress.advance(rows.num_rows() as u64)?;
-        }
-        Ok(())
-    }
-
-    fn with_cells(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let mut arrays = batch.columns().to_vec();
-        for &column in self.references.iter().filter(|&&column| column < batch.num_columns()) {
-            arrays[column] = cells_of_references(&arrays[column], &self.blobs, &self.transaction.start.access)?;
-        }
-        let is_declared =
-            |(array, field): (&ArrayRef, &Arc<Field>)| array.data_type().equals_datatype(field.data_type());
-        if arrays.len() != self.schema.fields().len() || !arrays.iter().zip(self.schema.fields()).all(is_declared) {
-            return Err(Error::argument(format_args!(
-                "a batch has the columns {}, and not those of its source",
-                batch.schema()
-            )));
-        }
-        // A source may declare a column free of NULLs that is not.
-        let field =
-            |(array, field): (&ArrayRef, &Arc<Field>)| Field::new(field.name(), array.data_type().clone(), true);
-        let schema = Schema::new(arrays.iter().zip(self.schema.fields()).map(field).collect::<Vec<_>>());
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(RecordBatch::try_new_with_options(Arc::new(schema), arrays, &options)?)
+        let Self { job, transaction, intake } = self;
+        intake.each(batch, &transaction.start.access, |rows| {
+            job.write(transaction, rows)?;
+            transaction.progress.advance(rows.num_rows() as u64)
+        })
     }
 
     /// Makes the rows visible, and returns the version's number.

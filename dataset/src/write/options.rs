@@ -5,7 +5,7 @@ use crate::{Access, Error, Progress, Result};
 const MAX_NAME_BYTES: usize = 256;
 
 /// What to do with the rows that are there: those of the dataset, or of the layer if one is named.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Mode {
     /// There must be none.
     #[default]
@@ -93,6 +93,11 @@ impl WriteOptions {
             }
         }
         Ok(())
+    }
+
+    /// Whether the source's rows name samples that are there.
+    pub(super) fn is_by_id(&self) -> bool {
+        self.layer.is_some() || self.mode == Mode::Update
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -88,6 +88,11 @@ impl Shards {
         }
     }
 
+    /// For a worker, which has about one core.
+    pub fn one_at_a_time(shard_bytes: u64) -> Self {
+        Self { open: vec![None], ..Self::new(shard_bytes) }
+    }
+
     /// Adds `{basename}.{extension}` to the current row's shard. `qualifier` keeps modalities apart.
     pub fn append(
         &mut self,

@@ -146,7 +146,7 @@ impl Update<'_> {
             };
             let first_here = own.filter(is_first_home).map(Column::stored_field).collect::<Result<Vec<_>>>()?;
             if let Some(written) = self.uncovered_rows(&entries, first_here)? {
-                grow(self.transaction, &mut manifest, &catalog, entry(layer, written, Default::default()))?;
+                grow(self.transaction, &mut manifest, &catalog, vec![entry(layer, written, Default::default())])?;
             }
         }
         if self.columns.iter().any(|column| CLASS_COLUMNS.contains(&column.shown_name.as_str())) {

@@ -29,7 +29,7 @@ pub(super) enum Value {
     Text(String),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Field {
     pub kind: Kind,
     /// The name that it would like for its column.
@@ -113,8 +113,9 @@ fn with_advice(error: Error) -> Error {
 }
 
 /// The fields met so far, by their names in lower case, numbered in that order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Fields {
+    #[serde(with = "ferrosql_dataset::wire::pairs")]
     pub known: IndexMap<String, Field>,
     raw: Vec<String>,
 }

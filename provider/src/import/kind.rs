@@ -14,7 +14,7 @@ const EXTENSIONS: [(Kind, &str); 6] = [
 ];
 
 /// In the order of their columns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub(super) enum Kind {
     Image,
     Audio,

@@ -7,6 +7,7 @@ mod folder;
 mod huggingface;
 pub(crate) mod kind;
 mod layout;
+mod part;
 pub(crate) mod paths;
 mod recognise;
 pub(crate) mod splits;
@@ -20,13 +21,13 @@ pub(crate) mod work;
 
 use std::sync::Arc;
 
-use ferrosql_dataset::Result;
+use ferrosql_dataset::{Result, wire};
 
 pub use self::folder::FolderOptions;
 use self::paths::{Found, Wanted};
 pub use self::recognise::SourceKind;
-pub(crate) use self::table::ImportExec;
-use self::table::{ImportTable, Source};
+pub(crate) use self::table::{Emit, ImportExec, ImportTable, Source};
+use self::webdataset::Findings;
 use crate::{Query, Session};
 
 pub struct Imported {
@@ -42,7 +43,27 @@ impl Session {
 
     /// `paths` are files, folders, globs or brace ranges. The fields with the extensions in `raw` stay blobs.
     pub fn read_webdataset(&self, paths: &[String], raw: &[String]) -> Result<Imported> {
-        self.import("webdataset", webdataset::survey(self.expand(paths, webdataset::TARS)?, raw, self.interrupt)?)
+        let findings = Findings::of(self.expand(paths, webdataset::TARS)?, raw, self.interrupt)?;
+        self.import("webdataset", findings.into_source())
+    }
+
+    /// The first of three steps that do the same, and whose second can be shared among processes. Their results hold
+    /// the credentials for the tars.
+    pub fn list_tars(&self, paths: &[String]) -> Result<Vec<Vec<u8>>> {
+        self.expand(paths, webdataset::TARS)?.iter().map(wire::pack).collect()
+    }
+
+    /// Reads some consecutive tars of the list.
+    pub fn survey_tars(&self, tars: &[Vec<u8>], raw: &[String]) -> Result<Vec<u8>> {
+        let tars = tars.iter().map(|tar| wire::unpack(tar)).collect::<Result<_>>()?;
+        wire::pack(&Findings::of(tars, raw, self.interrupt)?)
+    }
+
+    /// Takes the surveys in order, and reads nothing.
+    pub fn read_surveyed_tars(&self, surveys: &[Vec<u8>], raw: &[String]) -> Result<Imported> {
+        let mut findings = Findings::new(raw);
+        surveys.iter().try_for_each(|survey| findings.merge(wire::unpack(survey)?))?;
+        self.import("webdataset", findings.into_source())
     }
 
     /// `paths` are files, folders, globs or brace ranges.

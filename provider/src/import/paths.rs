@@ -34,7 +34,9 @@ impl Wanted {
     }
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Found {
+    #[serde(with = "ferrosql_dataset::wire::location")]
     pub location: Location,
     pub size: u64,
 }

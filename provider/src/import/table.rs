@@ -1,6 +1,7 @@
 //! Any importer as a table. Its rows come in one ordered stream, from a thread that reads ahead by a few batches.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -24,9 +25,9 @@ use crate::fetch::{BlobFetchExec, Fetcher};
 pub(super) use crate::formats::{BATCH_BYTES, BATCH_ROWS};
 
 /// Takes the columns of a batch and its number of rows. It fails once the query has ended.
-pub(super) type Emit<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> ferrosql_dataset::Result<()>;
+pub(crate) type Emit<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> ferrosql_dataset::Result<()>;
 
-pub(super) trait Source: Send + Sync + 'static {
+pub(crate) trait Source: Send + Sync + 'static {
     fn schema(&self) -> SchemaRef;
 
     fn rows(&self) -> usize;
@@ -42,10 +43,19 @@ pub(super) trait Source: Send + Sync + 'static {
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> ferrosql_dataset::Result<()>;
+
+    /// The rows and the bytes of each of its files, if `scan_files` can read them apart.
+    fn files(&self) -> Option<Vec<(u64, u64)>> {
+        None
+    }
+
+    fn scan_files(&self, _files: Range<usize>, _columns: &[usize], _emit: Emit<'_>) -> ferrosql_dataset::Result<()> {
+        Err(Error::argument("the table cannot be read by files"))
+    }
 }
 
 #[derive(Clone)]
-pub(super) struct ImportTable {
+pub(crate) struct ImportTable {
     pub kind: &'static str,
     pub source: Arc<dyn Source>,
 }

@@ -2,7 +2,7 @@
 
 const EXAMPLES: usize = 3;
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Tally {
     count: usize,
     examples: Vec<String>,

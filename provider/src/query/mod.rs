@@ -23,6 +23,7 @@ use ferrosql_dataset::{Access, Error, Result};
 
 pub(crate) use self::batches::interruptibly;
 pub use self::batches::{Batches, Interrupt};
+pub(crate) use self::rows::Finish;
 pub use self::rows::RowPlan;
 pub use self::split::SplitOptions;
 pub(crate) use self::stream::stream_table;
@@ -42,7 +43,7 @@ impl Query {
         Ok(Self { optimized: state.optimize(&plan).map_err(from_engine)?, state, plan, interrupt })
     }
 
-    fn then(
+    pub(crate) fn then(
         &self,
         step: impl FnOnce(LogicalPlanBuilder) -> datafusion::error::Result<LogicalPlanBuilder>,
     ) -> Result<Self> {
@@ -88,7 +89,7 @@ impl Query {
     }
 
     /// The same query with its reference columns as blobs, which is how loaders and writers take them.
-    pub(crate) fn with_references_read(&self) -> Result<Self> {
+    pub fn with_references_read(&self) -> Result<Self> {
         let schema = self.optimized.schema();
         if !schema.fields().iter().any(|field| is_reference(field.data_type())) {
             return Ok(self.clone());

@@ -19,7 +19,7 @@ use crate::fetch::{BlobFetchExec, Fetcher};
 use crate::from_engine;
 use crate::portions::PortionExec;
 
-type Finish = Box<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
+pub(crate) type Finish = Box<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
 type Peek = Box<dyn Fn(&RecordBatch, usize) -> Result<Option<ArrayRef>> + Send + Sync>;
 type Expr = Arc<dyn PhysicalExpr>;
 

@@ -26,7 +26,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, apply_expression_roots,
 };
-use ferrosql_dataset::{BlobReader, Table};
+use ferrosql_dataset::{BlobReader, Sizing, Span, Table};
 use futures::{TryStreamExt, stream};
 
 use self::predicate::Predicate;
@@ -89,6 +89,11 @@ impl FerroloadScanExec {
     pub fn fetched_above(&self, blobs: &Arc<BlobReader>) -> Self {
         let reader = RunReader { blobs: Arc::clone(blobs), ..self.reader.clone() };
         Self { reader, is_fetched_above: true, ..self.clone() }
+    }
+
+    /// The ids that it may give, cut for the tasks of a cluster.
+    pub fn spans(&self, sizing: &Sizing) -> ferrosql_dataset::Result<Vec<Span>> {
+        self.reader.table.spans(&self.runs, &self.reader.columns, sizing)
     }
 
     fn partitions(&self) -> usize {

@@ -6,7 +6,8 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::LogicalPlan;
-use ferrosql_dataset::{Dataset, Mode, Progress, Result, WriteOptions, Writer};
+use datafusion::physical_plan::ExecutionPlan;
+use ferrosql_dataset::{Dataset, Location, Mode, Progress, Result, Stager, WriteOptions, Writer};
 
 use super::keep_cells::{KeepCells, project_sort_keys};
 use crate::fetch::{BlobFetchExec, Fetcher};
@@ -24,21 +25,9 @@ impl Query {
         if let Some(version) = Writer::already_committed(&root, &options)? {
             return Ok(Written { version, rows: 0 });
         }
-        let is_target = |dataset: &&Dataset| dataset.is_head() && dataset.root() == &root;
-        let read: Vec<u64> = self.scanned()?.iter().filter(is_target).map(Dataset::version).collect();
-        // A query that names its samples by id may well join an older version to the one that has those ids.
-        let replaces_rows = options.mode == Mode::Overwrite && options.layer.is_none();
-        options.read_version = if replaces_rows { read.into_iter().min() } else { read.into_iter().max() };
+        self.note_read_version(&root, &mut options)?;
         let query = self.with_references_read()?;
-        let (plan, Fetcher { columns: cells, blobs }) = if options.link {
-            let plan = query.keeping_cells()?.physical()?;
-            match plan.downcast_ref::<BlobFetchExec>() {
-                Some(fetch) => (Arc::clone(&fetch.input), fetch.fetcher.clone()),
-                None => (plan, Fetcher { columns: Vec::new(), blobs: Arc::default() }),
-            }
-        } else {
-            (query.physical()?, Fetcher { columns: Vec::new(), blobs: Arc::default() })
-        };
+        let (plan, Fetcher { columns: cells, blobs }) = query.plan_to_write(options.link)?;
         if let Some(rows) = exact_rows(&query.optimized) {
             options.progress.expect(rows);
         }
@@ -49,6 +38,35 @@ impl Query {
             rows += batch.num_rows() as u64;
         }
         Ok(Written { version: writer.commit()?, rows })
+    }
+
+    /// Gives the rows to one worker of a parallel write.
+    pub fn stage(&self, stager: &mut Stager) -> Result<()> {
+        let query = self.with_references_read()?;
+        let (plan, Fetcher { columns: cells, blobs }) = query.plan_to_write(stager.links())?;
+        stager.declare(&query.schema())?;
+        let mut batches = Batches::start(plan, self.state.task_ctx(), self.interrupt)?;
+        batches.try_for_each(|batch| stager.write_cells(&batch?, &cells, &blobs))
+    }
+
+    /// Tells a write of these rows to `root` which version of it they come from, if from any.
+    pub fn note_read_version(&self, root: &Location, options: &mut WriteOptions) -> Result<()> {
+        let is_target = |dataset: &&Dataset| dataset.is_head() && dataset.root() == root;
+        let scanned = self.scanned()?;
+        let read = scanned.iter().filter(is_target).map(Dataset::version).chain(options.read_version);
+        // A query that names its samples by id may well join an older version to the one that has those ids.
+        let replaces_rows = options.mode == Mode::Overwrite && options.layer.is_none();
+        options.read_version = if replaces_rows { read.min() } else { read.max() };
+        Ok(())
+    }
+
+    /// For a write that links, it stops short of the fetch, which comes with it.
+    fn plan_to_write(&self, links: bool) -> Result<(Arc<dyn ExecutionPlan>, Fetcher)> {
+        let plan = if links { self.keeping_cells()?.physical()? } else { self.physical()? };
+        Ok(match plan.downcast_ref::<BlobFetchExec>().filter(|_| links) {
+            Some(fetch) => (Arc::clone(&fetch.input), fetch.fetcher.clone()),
+            None => (plan, Fetcher { columns: Vec::new(), blobs: Arc::default() }),
+        })
     }
 
     /// Deletes the rows of `dataset` whose ids are the query's one column. The query must read that version.

@@ -10,7 +10,7 @@ use crate::formats::widen::fits_float;
 /// The most columns for the objects in a list, of which one row may have very many.
 const MAX_ITEM_WIDTH: usize = 64;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Shape {
     #[default]
     Null,
@@ -21,7 +21,7 @@ pub(crate) enum Shape {
     /// Text, or a mix of text, numbers and booleans.
     Text,
     List(Box<Shape>),
-    Object(IndexMap<String, Shape>),
+    Object(#[serde(with = "ferrosql_dataset::wire::pairs")] IndexMap<String, Shape>),
     /// Values that no type holds together, kept as JSON text.
     Mixed,
 }

@@ -5,6 +5,7 @@ mod media;
 mod read;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
@@ -26,6 +27,7 @@ pub(super) const PARQUET_FILES: Wanted = Wanted { what: "Parquet files", endings
 struct Shard {
     path: Location,
     rows: usize,
+    bytes: u64,
     split: Option<String>,
     /// For each ClassLabel column, the table's number for each of the file's.
     classes: HashMap<String, Arc<[i64]>>,
@@ -63,14 +65,14 @@ pub(super) struct HuggingFace {
 pub(super) fn survey(files: Vec<Found>, interrupt: Interrupt) -> Result<HuggingFace> {
     let (mut shards, mut stored) = (Vec::<Shard>::new(), Fields::empty());
     let mut classes: HashMap<String, Classes> = HashMap::new();
-    let job = |Found { location: path, .. }| {
+    let job = |Found { location: path, size }| {
         let work = move |_: &Stop| {
             let file = OpenFile::open(&path).and_then(ParquetFile::open).map_err(|error| error.at(&path))?;
-            Ok((path, file.footer))
+            Ok((path, size, file.footer))
         };
         Job { bytes: 0, work }
     };
-    work::all(interrupt, paths::parallelism(&files), files.into_iter().map(job).collect(), |(path, file)| {
+    work::all(interrupt, paths::parallelism(&files), files.into_iter().map(job).collect(), |(path, bytes, file)| {
         stored = united(&stored, file.schema().fields()).map_err(|error| error.at(&path))?;
         let mut own = HashMap::new();
         for (column, names) in classes::declared(file.schema()).map_err(|error| error.at(&path))? {
@@ -80,7 +82,7 @@ pub(super) fn survey(files: Vec<Found>, interrupt: Interrupt) -> Result<HuggingF
             own.insert(column, same.cloned().unwrap_or_else(|| numbers.into()));
         }
         let rows = file.metadata().file_metadata().num_rows() as usize;
-        shards.push(Shard { split: splits::of_shard(&path), path, rows, classes: own });
+        shards.push(Shard { split: splits::of_shard(&path), path, rows, bytes, classes: own });
         Ok(())
     })?;
     let (fields, contents) = columns(&stored, &classes, shards.iter().any(|shard| shard.split.is_some()));
@@ -139,6 +141,14 @@ impl Source for HuggingFace {
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {
-        self.shards.iter().try_for_each(|shard| self.read(shard, columns, emit).map_err(|error| error.at(&shard.path)))
+        self.scan_files(0..self.shards.len(), columns, emit)
+    }
+
+    fn files(&self) -> Option<Vec<(u64, u64)>> {
+        Some(self.shards.iter().map(|shard| (shard.rows as u64, shard.bytes)).collect())
+    }
+
+    fn scan_files(&self, files: Range<usize>, columns: &[usize], emit: Emit<'_>) -> Result<()> {
+        self.shards[files].iter().try_for_each(|shard| self.read(shard, columns, emit).map_err(|error| error.at(&shard.path)))
     }
 }

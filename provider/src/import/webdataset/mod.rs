@@ -1,11 +1,13 @@
 //! WebDataset tars as a table. The blobs of a plain tar are cells, so they are fetched late and can be linked.
 
 mod archive;
+mod findings;
 mod input;
 mod samples;
 mod survey;
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringArray, StringBuilder};
@@ -13,18 +15,16 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use ferrosql_dataset::blob::{ListedTar, cells_of_bytes};
 use ferrosql_dataset::{BlobReader, Error, Result};
 
+pub(super) use self::findings::Findings;
 use self::samples::Samples;
-use self::survey::{Shard, Survey};
-use super::fields::{Fields, Part, Value};
+use self::survey::Shard;
+use super::fields::{Part, Value};
 use super::kind::{folder_and_name, is_clutter};
 use super::layout::Layout;
-use super::paths::{self, Found, Wanted};
+use super::paths::Wanted;
+use super::splits;
 use super::table::{BATCH_BYTES, BATCH_ROWS, Emit, Source};
-use super::tally::Tally;
-use super::{splits, work};
 use crate::formats::names::Names;
-use crate::jobs::Job;
-use crate::query::Interrupt;
 
 pub(super) const TARS: Wanted = Wanted { what: "tar files", endings: &[".tar", ".tgz", ".tar.gz", ".tar.zst"] };
 
@@ -54,39 +54,19 @@ pub(super) struct WebDataset {
     schema: SchemaRef,
 }
 
-pub(super) fn survey(tars: Vec<Found>, raw: &[String], interrupt: Interrupt) -> Result<(WebDataset, Vec<String>)> {
-    let job = |tar: Found| {
-        let (bytes, path, fields) = (survey::memory_for(&tar), tar.location, Fields::new(raw));
-        Job {
-            bytes,
-            work: move |stop: &work::Stop| survey::survey(&path, fields, stop).map_err(|error| error.at(&path)),
-        }
-    };
-    let (known, at_once) = (BlobReader::default(), paths::parallelism(&tars));
-    let (mut shards, mut all_fields) = (Vec::new(), Fields::new(raw));
-    let (mut unclosed, mut all_strays) = (Tally::default(), Tally::default());
-    work::all(
-        interrupt,
-        at_once,
-        tars.into_iter().map(job).collect(),
-        |Survey { shard, fields, strays, is_closed }| {
-            all_fields.merge(fields).map_err(|error| error.at(&shard.path))?;
-            unclosed.add(usize::from(!is_closed), || shard.path.to_string());
-            all_strays.merge(strays);
+impl Findings {
+    /// With the warnings about it.
+    pub(super) fn into_source(self) -> (WebDataset, Vec<String>) {
+        let (warnings, known, layout) = (self.warnings(), BlobReader::default(), Layout::new(self.fields));
+        let splits: HashSet<_> = self.shards.iter().map(|shard| splits::of_shard(&shard.path)).collect();
+        let schema = schema(&layout, splits.len() > 1 && !splits.contains(&None));
+        let with_cells = |shard: Shard| {
             let listed = shard.is_plain.then(|| ListedTar::new(&known, shard.path.clone()));
-            shards.push((shard, listed));
-            Ok(())
-        },
-    )?;
-
-    let warnings = [
-        all_strays.told("members with no extension or in a hidden folder are left out"),
-        unclosed.told("tars that lack their end mark may have been cut short"),
-    ];
-    let layout = Layout::new(all_fields);
-    let splits: HashSet<_> = shards.iter().map(|(shard, _)| splits::of_shard(&shard.path)).collect();
-    let schema = schema(&layout, splits.len() > 1 && !splits.contains(&None));
-    Ok((WebDataset { shards, known, layout, schema }, warnings.into_iter().flatten().collect()))
+            (shard, listed)
+        };
+        let shards = self.shards.into_iter().map(with_cells).collect();
+        (WebDataset { shards, known, layout, schema }, warnings)
+    }
 }
 
 fn schema(layout: &Layout, has_splits: bool) -> SchemaRef {
@@ -166,11 +146,19 @@ impl Source for WebDataset {
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {
+        self.scan_files(0..self.shards.len(), columns, emit)
+    }
+
+    fn files(&self) -> Option<Vec<(u64, u64)>> {
+        Some(self.shards.iter().map(|(shard, _)| (shard.samples as u64, shard.edition.size)).collect())
+    }
+
+    fn scan_files(&self, files: Range<usize>, columns: &[usize], emit: Emit<'_>) -> Result<()> {
         let (fields, mut needed) = (&self.layout.fields, vec![false; self.layout.fields.known.len()]);
         for position in columns.iter().filter_map(|&column| self.in_layout(column)) {
             self.layout.columns[position].sources.iter().for_each(|&field| needed[field] = true);
         }
-        self.shards.iter().try_for_each(|(shard, listed)| {
+        self.shards[files].iter().try_for_each(|(shard, listed)| {
             let samples = Samples { shard, listed: *listed, fields, needed: &needed };
             self.scan_shard(&samples, columns, emit).map_err(|error| error.at(&shard.path))
         })

@@ -19,7 +19,9 @@ const MAX_MEMBERS: usize = 16_000_000;
 const MAX_INDEX_BYTES: usize = 400 << 20;
 const INDEX_BYTES_PER_MEMBER: usize = 130;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(super) struct Shard {
+    #[serde(with = "ferrosql_dataset::wire::location")]
     pub path: Location,
     pub edition: Edition,
     pub is_plain: bool,
