@@ -17,7 +17,7 @@ def results_table(results: object, sample_ids: list[int], basenames: list[str]) 
         if not isinstance(name, str) or name in columns:
             raise ArgumentError(f"fn returned a column named {name!r}; return only the new columns, named by text")
         try:
-            columns[name] = _column(values)
+            columns[name] = column_of(values)
         except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
             raise ArgumentError(f"fn returned column '{name}', which cannot be stored: {error}") from error
         if len(columns[name]) != len(sample_ids):
@@ -25,7 +25,7 @@ def results_table(results: object, sample_ids: list[int], basenames: list[str]) 
     return pa.table(columns)
 
 
-def _column(values: Any) -> pa.Array:
+def column_of(values: Any) -> pa.Array:
     values = _plain(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values

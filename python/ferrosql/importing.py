@@ -47,7 +47,11 @@ def read_folder(
 
 
 def read_webdataset(
-    urls: PathLike | Iterable[PathLike], *, raw: str | Iterable[str] = (), session: Session | None = None
+    urls: PathLike | Iterable[PathLike],
+    *,
+    raw: str | Iterable[str] = (),
+    executor: Literal["local", "ray"] = "local",
+    session: Session | None = None,
 ) -> Query:
     """Reads WebDataset tars, with a row for each key and a column for each field.
 
@@ -58,9 +62,21 @@ def read_webdataset(
         urls: Files, folders, globs or brace ranges such as "train-{000..009}.tar", on a disk or in a store. On the web
             and at hf://, files and brace ranges. Tars may be gzip or zstd.
         raw: Extensions of members to keep as blobs and not parse, such as "json".
+        executor: "ray" has a cluster make the first pass over the tars, which finds their columns and types.
         session: Its settings apply, such as the `storage_options` by which a store is reached.
     """
-    return _read(_native.read_webdataset, session, path_texts("urls", urls), _extensions(raw))
+    session, extensions = chosen(session), _extensions(raw)
+    tars = _native.list_tars(session._native, path_texts("urls", urls))
+    if one_of("executor", executor, ("local", "ray")) == "ray":
+        from ferrosql.ray._importing import survey_tars
+
+        surveys = survey_tars(session._settings, tars, extensions)
+    else:
+        surveys = [_native.survey_tars(session._native, tars, extensions)]
+    query, messages = _native.read_surveyed_tars(session._native, surveys, extensions)
+    for message in messages:
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return Query(query, Files(session._settings, "read_surveyed_tars", (surveys, extensions)))
 
 
 def read_huggingface(path: PathLike | Iterable[PathLike], *, session: Session | None = None) -> Query:

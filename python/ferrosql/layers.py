@@ -5,29 +5,26 @@ from __future__ import annotations
 import numbers
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, flag, optional_text, text
+from ferrosql._checks import PathLike, flag, one_of, optional_text, text, whole_number
 from ferrosql._code_key import code_key
 from ferrosql._foreign import arrow_stream
+from ferrosql._layer_job import LayerJob, Pending
 from ferrosql._progress import progress_bar
-from ferrosql._results import results_table
 from ferrosql.errors import ArgumentError
-from ferrosql.loader import Loader
+from ferrosql.query import Query
 from ferrosql.session import Session, chosen
 from ferrosql.writing import open_head, select
-
-_PENDING_BYTES = 32 << 20
-_PENDING_BATCHES = 1024
 
 
 def add_layer(
     path: PathLike,
     name: str,
-    fn: Callable[[dict[str, Any]], Mapping[str, Any]],
+    fn: Callable[..., Any],
     *,
     columns: str | Iterable[str] | None = None,
     where: str | None = None,
@@ -38,6 +35,10 @@ def add_layer(
     replace: bool = False,
     output: Any = "torch",
     checkpoint_seconds: float = 30,
+    executor: Literal["local", "ray"] = "local",
+    num_cpus: float | None = None,
+    num_gpus: float | None = None,
+    concurrency: int | None = None,
     session: Session | None = None,
     progress: bool = True,
 ) -> int:
@@ -47,7 +48,8 @@ def add_layer(
 
     Args:
         fn: Takes a `Loader`'s batch, and returns a dict with a list, an array or a tensor for each new column.
-            A two-dimensional one becomes fixed-size lists, and `bytes` become blobs.
+            A two-dimensional one becomes fixed-size lists, and `bytes` become blobs. It may also be a class whose
+            instances do that, or a `functools.partial` of one, which is made once in each process.
         columns: What the batches hold besides `sample_id` and `basename`. By default, all that is not in this layer.
         where: A SQL condition on the rows to compute.
         decode, batch_size, fill, output: As for a `Loader`.
@@ -55,13 +57,18 @@ def add_layer(
             default it is a hash of `decode`, `fn`'s code and its torch models' weights, but not of other values.
         replace: Computes all rows afresh. The old layer goes at the first checkpoint.
         checkpoint_seconds: How much work a kill can lose. Each checkpoint is a version.
+        executor: "ray" runs `fn` in the actors of a Ray cluster. A job that one began, the other can continue.
+        num_cpus, num_gpus: What each of those actors takes. By default one CPU, which also decodes, and no GPU.
+        concurrency: How many actors there are. By default, as many as the cluster has room for.
         session: Reaches `path`, and has the tables that `where` may name.
         progress: Shows a bar on a terminal.
     """
     if not callable(fn):
-        raise ArgumentError(f"fn must be a function, not {type(fn).__name__}")
+        raise ArgumentError(f"fn must be a function or a class, not {type(fn).__name__}")
     if not isinstance(checkpoint_seconds, numbers.Real) or not float(checkpoint_seconds) >= 0:
         raise ArgumentError(f"checkpoint_seconds must be a number of 0 or more, not {checkpoint_seconds!r}")
+    if one_of("executor", executor, ("local", "ray")) == "local" and (num_cpus, num_gpus, concurrency) != (None,) * 3:
+        raise ArgumentError('num_cpus, num_gpus and concurrency are for executor="ray"')
     session = chosen(session)
     head = open_head(path, session)
     if optional_text("key", key) is None:
@@ -71,36 +78,47 @@ def add_layer(
     options = {"lacking": name} if exists and not replace else {}
     inputs = _input_columns(session, head, name, columns, decode)
     rows = session.sql(select(head, inputs, optional_text("where", where), options))
-    total = rows.count()
-    if total == 0:
+    job = LayerJob(
+        head.root,
+        {"mode": "overwrite" if replace else "append", "layer": name, "key": key, "read_version": head.version},
+        fn,
+        {"batch_size": whole_number("batch_size", batch_size), "decode": decode, "fill": fill, "output": output},
+        float(checkpoint_seconds),
+    )
+    with progress_bar(progress, name, " rows") as report:
+        if executor == "ray":
+            from ferrosql.ray._cluster import Workers
+            from ferrosql.ray._layers import compute_on_ray
+
+            version = compute_on_ray(job, rows, session, report, Workers.of(num_cpus, num_gpus, concurrency, None))
+        else:
+            version = _compute(job, rows, session, report)
+    if version is None:
         # Old values must not stand in for the new function's.
         return head.drop_layer(name) if exists and replace else head.version
-    loader = Loader(rows, batch_size, decode=decode, fill=fill, output=output, rank=0, world_size=1)
-    checkpoints = _Checkpoints(
-        head.root,
-        session,
-        {"mode": "overwrite" if replace else "append", "layer": name, "key": key, "read_version": head.version},
-    )
-    done, last_commit = 0, time.monotonic()
+    return version
+
+
+def _compute(
+    job: LayerJob, rows: Query, session: Session, report: Callable[[int, int | None], None] | None
+) -> int | None:
+    """Returns the last version, or None if there is no row."""
+    total = rows.count()
+    if total == 0:
+        return None
+    checkpoints, done, last_commit = _Checkpoints(job, session._native), 0, time.monotonic()
     try:
-        with progress_bar(progress, name, " rows") as report:
-            for batch in loader:
-                # `fn` may change its batch.
-                sample_ids, basenames = _as_list(batch["sample_id"]), list(batch["basename"])
-                checkpoints.add(results_table(fn(batch), sample_ids, basenames))
-                done += len(sample_ids)
-                if report:
-                    report(done, total)
-                if time.monotonic() - last_commit >= checkpoint_seconds:
-                    last_commit = time.monotonic()
-                    checkpoints.commit()
+        for results in job.results(rows):
+            checkpoints.add(results)
+            done += len(results)
+            if report:
+                report(done, total)
+            if time.monotonic() - last_commit >= job.checkpoint_seconds:
+                last_commit = time.monotonic()
+                checkpoints.commit()
     finally:
         checkpoints.commit()
     return checkpoints.version
-
-
-def _as_list(tensor: Any) -> list[int]:
-    return list((tensor if hasattr(tensor, "tolist") else tensor.numpy()).tolist())
 
 
 def _input_columns(
@@ -124,26 +142,20 @@ def _input_columns(
 
 
 class _Checkpoints:
-    """Results on their way into the layer. Many batches are gathered first, so that a type is not guessed from one."""
+    """Results on their way into the layer."""
 
-    def __init__(self, root: str, session: Session, options: dict[str, Any]) -> None:
+    def __init__(self, job: LayerJob, session: _native.Session) -> None:
         self.version = 0
-        self._root, self._session, self._options = root, session._native, options
-        self._names: list[str] | None = None
-        self._pending: list[pa.Table] = []
-        self._pending_bytes = 0
+        self._job, self._session, self._options = job, session, dict(job.write_options)
+        self._pending: Pending | None = None
         self._open: tuple[_native.Writer, pa.Schema] | None = None
 
     def add(self, results: pa.Table) -> None:
-        is_first, self._names = self._names is None, self._names or results.column_names
-        if set(results.column_names) != set(self._names):
-            raise ArgumentError(f"fn returned the columns {results.column_names[2:]} after {self._names[2:]}")
-        if is_first:
-            # A name that is taken should be refused now, and not at the first checkpoint.
-            _native.Writer(self._root, self._session, results, self._options).abandon()
-        self._pending.append(results)
-        self._pending_bytes += results.nbytes
-        if self._pending_bytes >= _PENDING_BYTES or len(self._pending) >= _PENDING_BATCHES:
+        if self._pending is None:
+            self._job.try_columns(self._session, results)
+            self._pending = Pending(results.column_names)
+        self._pending.add(results)
+        if self._pending.is_full():
             self._flush()
 
     def commit(self) -> None:
@@ -154,18 +166,10 @@ class _Checkpoints:
             self._options["mode"] = "append"
 
     def _flush(self) -> None:
-        pending, self._pending, self._pending_bytes = self._pending, [], 0
-        if not pending:
-            return
-        try:
-            tables = [pa.concat_tables(pending, promote_options="permissive").combine_chunks()]
-        except pa.ArrowException:
-            # The writer takes those that agree, and says what is wrong with the first that does not.
-            tables = pending
-        for table in tables:
+        for table in self._pending.take() if self._pending else []:
             if self._open and self._open[1] != table.schema:
                 self.commit()
-            writer, _ = self._open or (_native.Writer(self._root, self._session, table, self._options), None)
+            writer, _ = self._open or (_native.Writer(self._job.root, self._session, table, self._options), None)
             # A writer that has failed must not commit.
             self._open = None
             try:

@@ -42,23 +42,31 @@ def write(
         session: Runs SQL text, and reaches `path`. By default a Query's own, or else the default session.
         progress: Shows a bar on a terminal, once the write has taken a second.
     """
-    options = {
+    options = write_options(mode, layer, link, pin, commit_id)
+    with progress_bar(progress, "Writing", " rows") as report:
+        query, target = as_query(source, session)._native, path_text("path", path)
+        version = _native.write(query, target, None if session is None else chosen(session)._native, options, report)
+    # In a store, a Query's own session may be the only one that can open it.
+    if link and (session or "://" not in target):
+        warn_of_unreadable_links(open_head(target, session))
+    return version
+
+
+def write_options(mode: str, layer: str | None, link: bool, pin: bool, commit_id: str | None) -> dict[str, object]:
+    return {
         "mode": text("mode", mode),
         "layer": optional_text("layer", layer),
         "link": flag("link", link),
         "pin": flag("pin", pin),
         "commit_id": optional_text("commit_id", commit_id),
     }
-    with progress_bar(progress, "Writing", " rows") as report:
-        query, target = as_query(source, session)._native, path_text("path", path)
-        version = _native.write(query, target, None if session is None else chosen(session)._native, options, report)
-    # In a store, a Query's own session may be the only one that can open it.
-    if link and (session or "://" not in target):
-        try:
-            open_head(target, session).check_links()
-        except AccessError as error:
-            warnings.warn(f"the dataset is written, but its blobs cannot be read yet: {error}", DataWarning, 2)
-    return version
+
+
+def warn_of_unreadable_links(head: _native.Head) -> None:
+    try:
+        head.check_links()
+    except AccessError as error:
+        warnings.warn(f"the dataset is written, but its blobs cannot be read yet: {error}", DataWarning, 3)
 
 
 def delete(path: PathLike, where: str, *, params: Params = None, session: Session | None = None) -> int:

@@ -74,16 +74,17 @@ impl ParallelWrite {
 
     /// Ends the first round. Each of these is for [`write_index`]. An update has none.
     pub fn index_tasks(&mut self) -> Result<Vec<Vec<u8>>> {
+        let has_name_hashes = self.options.link || self.stages.iter().any(|stage| stage.has_made_names);
+        let root = self.root().to_string();
         let groups = match (&self.options.layer, self.options.mode) {
             (_, Mode::Update) => return Ok(Vec::new()),
             (Some(_), _) => groups::by_id(&mut self.stages),
             (None, _) => groups::in_order(&self.stages),
         };
-        let has_name_hashes = self.options.link || self.stages.iter().any(|stage| stage.has_made_names);
         let (mut tasks, mut rows, mut shards) = (Vec::new(), 0, 0);
         for stages in groups {
             tasks.push(wire::pack(&IndexTask {
-                root: self.root().to_string(),
+                root: root.clone(),
                 version: self.transaction.start.version(),
                 mode: self.options.mode,
                 layer: self.options.layer.clone(),
