@@ -13,6 +13,7 @@ from . import (
     files,
     images,
     loaders,
+    on_ray,
     queries,
     recording_loaders,
     remote_loaders,
@@ -26,7 +27,7 @@ from . import (
 CONTENDERS = list(
     {
         name: None
-        for kind in (loaders, recording_loaders, remote_loaders, queries, rows, writers, files, signals)
+        for kind in (loaders, recording_loaders, remote_loaders, queries, rows, writers, files, signals, on_ray)
         for name in kind.CONTENDERS
     }
 )

@@ -16,6 +16,7 @@ from .results import Result
 
 _TIMEOUT_SECONDS = 900
 _WATCH_SECONDS = 0.005
+_LOOPBACK_ONLY = [sys.executable, "scripts/loopback-only"]
 # No peer may reach the network, or spend its time drawing progress bars.
 _ENVIRONMENT = {
     "DO_NOT_TRACK": "1",
@@ -33,14 +34,17 @@ _ENVIRONMENT = {
 
 
 def call(
-    function: Callable[..., Result | None], *arguments: object, watch: Callable[[int], None] | None = None
+    function: Callable[..., Result | None],
+    *arguments: object,
+    watch: Callable[[int], None] | None = None,
+    loopback_only: bool = False,
 ) -> Result:
     """Any failure becomes the result's `error`. `watch` is called with the process id until the process ends."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+", errors="replace") as log:
         request, reply = Path(scratch, "request"), Path(scratch, "reply")
         request.write_bytes(pickle.dumps((function, arguments)))
         process = subprocess.Popen(
-            [sys.executable, "-m", __name__, request, reply],
+            [*(_LOOPBACK_ONLY if loopback_only else []), sys.executable, "-m", __name__, request, reply],
             cwd=Path(__file__).parent.parent,
             env=os.environ | _ENVIRONMENT,
             stdin=subprocess.DEVNULL,

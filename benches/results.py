@@ -16,6 +16,8 @@ class Result:
     # Set when the value is shown but cannot be the best peer's.
     caveat: str | None = None
     error: str | None = None
+    # By contender, where several were measured in one process.
+    parts: "dict[str, Result] | None" = None
 
 
 @dataclass

@@ -18,6 +18,7 @@ from . import (
     recording_loaders,
     remote,
     rows,
+    scale,
     signals,
     stores,
     writers,
@@ -30,6 +31,7 @@ WORKLOADS += ["first-batch", "memory", "row-memory", "remote-photos", "remote-sm
 WORKLOADS += list(files.FORMATS)
 WORKLOADS += list(signals.SQL)
 WORKLOADS += ["audio", "video"]
+WORKLOADS += scale.WORKLOADS
 
 _INTERVAL_SECONDS = 1.5
 _QUERY_ROWS = 1_000_000
@@ -107,6 +109,8 @@ class Runner:
                 yield from self._memory()
             case _ if name in files.FORMATS:
                 yield from self._files(name)
+            case _ if name in scale.WORKLOADS:
+                yield from scale.workload(name, self._heaviest, self._contenders, self._scale, self._repeats)
             case _:
                 yield from self._query(name)
 

@@ -36,14 +36,14 @@ def list_files(store: Path) -> list[tuple[str, int]]:
     return [(str(path), int(path.stem.partition("-")[2])) for path in sorted(store.iterdir())]
 
 
-def _webdataset(corpus: Corpus, out: Path) -> None:
+def _webdataset(corpus: Corpus, out: Path, image: str = "image", label: str = "label") -> None:
     import webdataset
 
     # Workers take whole shards, so equal shards keep them equally busy.
     per_shard = math.ceil(corpus.rows / (2 * CORES))
     with webdataset.ShardWriter(str(out / "%04d.tar"), maxcount=per_shard, maxsize=math.inf, verbose=0) as writer:
         for number, row in enumerate(corpus):
-            writer.write({"__key__": f"{number:08}", "image": row.image, "label": b"%d" % row.label})
+            writer.write({"__key__": f"{number:08}", image: row.image, label: b"%d" % row.label})
 
 
 def _huggingface(corpus: Corpus, out: Path) -> None:
@@ -90,6 +90,8 @@ _WRITERS: dict[str, Callable[[Corpus, Path], None]] = {
     "ferroload": lambda corpus, out: write_ferroload(corpus, corpus.extension, out),
     "files": _files,
     "webdataset": _webdataset,
+    # For readers that go by a member's extension.
+    "tars": lambda corpus, out: _webdataset(corpus, out, corpus.extension, "cls"),
     "huggingface": _huggingface,
     "lance": _lance,
     "mosaic": _mosaic,

@@ -71,9 +71,8 @@ impl Sizing {
         let mut spans = Vec::<Span>::new();
         for (number, &(rows, blob_bytes)) in (0..).zip(files) {
             // A file joins the task that would hold most of it.
-            let has_room = |last: &&mut Span| {
-                !self.is_full(last.rows + rows / 2, last.blob_bytes + blob_bytes / 2, budget)
-            };
+            let has_room =
+                |last: &&mut Span| !self.is_full(last.rows + rows / 2, last.blob_bytes + blob_bytes / 2, budget);
             match spans.last_mut().filter(has_room) {
                 Some(last) => {
                     (last.range.end, last.rows, last.blob_bytes) =

@@ -21,7 +21,8 @@ fn sizing((tasks, least_bytes, rows): Sizing) -> dataset::Sizing {
 #[pyfunction]
 fn spans(py: Python<'_>, query: &Query, sized: Sizing) -> PyResult<Option<Vec<Span>>> {
     let is_exact = query.0.keeps_every_row();
-    let parts = |span: dataset::Span| (span.range.start, span.range.end, is_exact.then_some(span.rows), span.blob_bytes);
+    let parts =
+        |span: dataset::Span| (span.range.start, span.range.end, is_exact.then_some(span.rows), span.blob_bytes);
     detached(py, || Ok(query.0.spans(&sizing(sized))?.map(|spans| spans.into_iter().map(parts).collect())))
 }
 

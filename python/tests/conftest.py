@@ -10,6 +10,9 @@ pytest.register_assert_rewrite("support")
 
 from support import servers, stores  # noqa: E402
 
+# Ray contacts outside addresses, so these run only under scripts/loopback-only, as test_ray.py has them do.
+collect_ignore = [] if os.environ.get("FERROSQL_LOOPBACK_ONLY") else ["on_ray"]
+
 _STORE_SETTINGS = re.compile(
     "(AWS|GOOGLE|CLOUDSDK|GCE|STORAGE_EMULATOR|AZURE|AZURITE|IDENTITY|MSI|HF|HUGGING_FACE|FERROSQL_CACHE)_"
 )

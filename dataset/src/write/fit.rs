@@ -83,8 +83,12 @@ pub(super) fn common(a: &DataType, b: &DataType) -> Option<DataType> {
         (Null, _) => Some(b.clone()),
         _ if is_blob(a) != is_blob(b) => None,
         _ if a.is_numeric() && b.is_numeric() => widen(a, b).filter(DataType::is_numeric).or_else(|| Some(a.clone())),
-        (Timestamp(unit, zone), Timestamp(other, same)) if zone == same => Some(Timestamp(*unit.max(other), zone.clone())),
-        (FixedSizeList(a, length), FixedSizeList(b, same)) if length == same => Some(FixedSizeList(inner(a, b)?, *length)),
+        (Timestamp(unit, zone), Timestamp(other, same)) if zone == same => {
+            Some(Timestamp(*unit.max(other), zone.clone()))
+        }
+        (FixedSizeList(a, length), FixedSizeList(b, same)) if length == same => {
+            Some(FixedSizeList(inner(a, b)?, *length))
+        }
         (Struct(a), Struct(b)) if a.len() == b.len() => {
             a.iter().map(|field| inner(field, b.find(field.name())?.1)).collect::<Option<_>>().map(Struct)
         }

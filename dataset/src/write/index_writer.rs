@@ -145,7 +145,11 @@ impl IndexWriter {
     pub fn finish(mut self, files: &NewFiles) -> Result<(String, u64)> {
         let positions: Vec<String> = self.nan_columns.iter().map(usize::to_string).collect();
         self.parquet.append_key_value_metadata(KeyValue::new(NAN_COLUMNS_KEY.to_owned(), positions.join(",")));
-        files.finish_with_ids(&self.path, self.parquet.into_inner()?, self.ids.map(|(start, end)| (start.min(end), end)))?;
+        files.finish_with_ids(
+            &self.path,
+            self.parquet.into_inner()?,
+            self.ids.map(|(start, end)| (start.min(end), end)),
+        )?;
         Ok((self.path, self.rows))
     }
 }

@@ -36,7 +36,12 @@ impl Intake {
         if let Some(bytes) = of_kind(is_blob).find(|column| links && !cells.contains(column)) {
             return Err(links::not_in_a_tar(schema.field(bytes).name()));
         }
-        Ok(Self { schema: with_references_as_blobs(schema)?, references: of_kind(is_reference).collect(), blobs, links })
+        Ok(Self {
+            schema: with_references_as_blobs(schema)?,
+            references: of_kind(is_reference).collect(),
+            blobs,
+            links,
+        })
     }
 
     /// Hands `write` the batch in pieces of at most a stripe's rows, which hold blobs as cells if it links them.

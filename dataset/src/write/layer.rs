@@ -50,7 +50,9 @@ pub(super) fn require_writable_layer(start: &Dataset, name: &str, options: &Writ
     match (options.mode, &options.key) {
         (Mode::Create, _) if start.manifest.entries_of(name).next().is_some() => {
             let root = start.root();
-            Err(Error::exists(format_args!("dataset {root} has a layer '{name}' already; append to it, or overwrite it")))
+            Err(Error::exists(format_args!(
+                "dataset {root} has a layer '{name}' already; append to it, or overwrite it"
+            )))
         }
         (Mode::Append, Some(key)) => start.has_layer_under(name, key).map(drop),
         _ => Ok(()),

@@ -115,7 +115,11 @@ impl NewRows {
 }
 
 /// The manifest that the rows are added to, with its columns and classes.
-fn foundation(transaction: &Transaction, options: &WriteOptions, head: &Dataset) -> Result<(Manifest, Catalog, Classes)> {
+fn foundation(
+    transaction: &Transaction,
+    options: &WriteOptions,
+    head: &Dataset,
+) -> Result<(Manifest, Catalog, Classes)> {
     let mut manifest = Manifest::clone(&head.manifest);
     match options.mode {
         Mode::Create if head.version() > 0 => return Err(already_exists(head.root())),

@@ -164,7 +164,9 @@ impl Source for Parcel {
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {
-        self.each_finished(|batch| emit(columns.iter().map(|&at| Arc::clone(batch.column(at))).collect(), batch.num_rows()))
+        self.each_finished(|batch| {
+            emit(columns.iter().map(|&at| Arc::clone(batch.column(at))).collect(), batch.num_rows())
+        })
     }
 }
 

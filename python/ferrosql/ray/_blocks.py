@@ -99,7 +99,9 @@ def rows_of(block: Any) -> pa.Table:
     for position, field in enumerate(table.schema):
         if isinstance(field.type, ArrowPythonObjectType):
             raise UnsupportedError(f"column '{field.name}' holds Python objects; turn them into bytes, text or numbers")
-        if isinstance(field.type, get_arrow_extension_tensor_types()) and not isinstance(field.type, pa.FixedShapeTensorType):
+        if isinstance(field.type, get_arrow_extension_tensor_types()) and not isinstance(
+            field.type, pa.FixedShapeTensorType
+        ):
             tensors = BlockAccessor.for_block(table).to_numpy(field.name)
             table = table.set_column(position, field.name, column_of(tensors))
     return table

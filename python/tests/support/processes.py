@@ -48,6 +48,13 @@ def expect_line(process, *allowed):
     return line
 
 
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.05)
+
+
 def run(script, *args, env=None):
     with start(script, *args, env=env) as process:
         return finish(process)

@@ -23,7 +23,8 @@ import pytest
 
 from support.processes import PATIENCE_SECONDS
 
-_INSTALLED = Path(os.environ.get("FERROSQL_CACHE") or Path.home() / ".cache/ferrosql").resolve() / "servers"
+CACHE = Path(os.environ.get("FERROSQL_CACHE") or Path.home() / ".cache/ferrosql").resolve()
+_INSTALLED = CACHE / "servers"
 
 # Without credentials, the first bucket is closed, the second can be read, and the third written too.
 PRIVATE, PUBLIC, OPEN = "private", "public", "open"

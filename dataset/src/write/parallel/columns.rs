@@ -58,7 +58,9 @@ impl Columns {
             let values = match rows.column_by_name(name).filter(|values| !values.data_type().is_null()) {
                 None => new_null_array(wanted, rows.num_rows()),
                 Some(values) if values.data_type() == wanted => ArrayRef::clone(values),
-                Some(values) => fit(values, &mut wanted.clone()).map_err(|error| error.at(format_args!("column '{name}'")))?,
+                Some(values) => {
+                    fit(values, &mut wanted.clone()).map_err(|error| error.at(format_args!("column '{name}'")))?
+                }
             };
             columns.push((name, values));
         }

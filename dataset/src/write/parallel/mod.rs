@@ -63,7 +63,8 @@ impl ParallelWrite {
         let first_file = digests.keys().next().filter(|_| !self.root().is_remote()).cloned();
         self.transaction.files.take_over(digests);
         if first_file.map(|path| self.root().resolve(&path)?.exists()).transpose()? == Some(false) {
-            let why = "a worker has written to a disk of its own; use an object store, or a folder that all nodes mount";
+            let why =
+                "a worker has written to a disk of its own; use an object store, or a folder that all nodes mount";
             return Err(Error::argument(why).at(format_args!("dataset {}", self.root())));
         }
         self.columns.merge(columns)?;
@@ -114,7 +115,8 @@ impl ParallelWrite {
     /// Makes the rows visible, and returns the version's number.
     pub fn commit(self) -> Result<u64> {
         let (transaction, options) = (&self.transaction, &self.options);
-        let linked: BTreeSet<&String> = self.stages.iter().flat_map(|stage| &stage.shards).filter(|_| options.link).collect();
+        let linked: BTreeSet<&String> =
+            self.stages.iter().flat_map(|stage| &stage.shards).filter(|_| options.link).collect();
         let folder = self.root().resolve(SHARDS_DIR)?;
         let linked = linked.into_iter().map(|name| folder.resolve(name)).collect::<Result<Vec<_>>>()?;
         let pins = Pins::new(&transaction.start, linked.iter(), options.pin)?;

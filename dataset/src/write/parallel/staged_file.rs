@@ -68,8 +68,10 @@ impl StagedRows<'_> {
             let input = BufReader::new(OpenFile::open(&file).map_err(|error| error.at(&file))?.reader());
             for rows in StreamReader::try_new(input, None).map_err(|error| Error::from(error).at(&file))? {
                 let rows = rows.map_err(|error| Error::from(error).at(&file))?;
-                let names =
-                    Unnumbered { given: rows.column(0).as_string().clone(), hashes: rows.column(1).as_primitive().clone() };
+                let names = Unnumbered {
+                    given: rows.column(0).as_string().clone(),
+                    hashes: rows.column(1).as_primitive().clone(),
+                };
                 let values = rows.project(&Vec::from_iter(NAME_COLUMNS.len()..rows.num_columns()))?;
                 take(&self.columns.conformed(Arc::new(names.numbered(next_id)), &values)?)?;
                 next_id += rows.num_rows() as u64;

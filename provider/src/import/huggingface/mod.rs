@@ -149,6 +149,8 @@ impl Source for HuggingFace {
     }
 
     fn scan_files(&self, files: Range<usize>, columns: &[usize], emit: Emit<'_>) -> Result<()> {
-        self.shards[files].iter().try_for_each(|shard| self.read(shard, columns, emit).map_err(|error| error.at(&shard.path)))
+        self.shards[files]
+            .iter()
+            .try_for_each(|shard| self.read(shard, columns, emit).map_err(|error| error.at(&shard.path)))
     }
 }

@@ -33,11 +33,16 @@ impl Findings {
             }
         };
         let (mut all, at_once) = (Self::new(raw), paths::parallelism(&tars));
-        work::all(interrupt, at_once, tars.into_iter().map(job).collect(), |Survey { shard, fields, strays, is_closed }| {
-            let mut unclosed = Tally::default();
-            unclosed.add(usize::from(!is_closed), || shard.path.to_string());
-            all.merge(Self { shards: vec![shard], fields, strays, unclosed })
-        })?;
+        work::all(
+            interrupt,
+            at_once,
+            tars.into_iter().map(job).collect(),
+            |Survey { shard, fields, strays, is_closed }| {
+                let mut unclosed = Tally::default();
+                unclosed.add(usize::from(!is_closed), || shard.path.to_string());
+                all.merge(Self { shards: vec![shard], fields, strays, unclosed })
+            },
+        )?;
         Ok(all)
     }
 
