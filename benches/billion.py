@@ -22,7 +22,7 @@ _LISTED_SHARDS = 100_000
 
 
 def dataset(rows: int) -> Path:
-    """Its first part and layer file are real, and the others are links to them. It has no digest lists or blobs to read."""
+    """Its first part and layer file are real, and the others are links to them. It has no blobs."""
 
     def fill(out: Path) -> None:
         import ferrosql as fs

@@ -69,7 +69,7 @@ impl Feed {
     fn new(query: &Query, options: &Bound<'_, PyAny>, seed: u64, must_sort: bool, threads: usize) -> PyResult<Self> {
         let (py, options) = (options.py(), feed_options(options)?);
         let (feed, is_repeatable) = detached(py, || {
-            let RowPlan { rows, listed_cells, is_repeatable, is_ordered, finish, peek, schema, cells, blobs } =
+            let RowPlan { rows, listed_cells, is_repeatable, is_ordered, finish, peek, schema, cells, blobs, .. } =
                 query.0.row_plan(seed)?;
             let list = || match RowList::collect(rows, &listed_cells)? {
                 list if must_sort || !is_ordered => list.sorted(&listed_cells, threads, check_signals),

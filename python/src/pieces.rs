@@ -52,6 +52,11 @@ fn with_references_read(py: Python<'_>, query: &Query) -> PyResult<Query> {
 }
 
 #[pyfunction]
+fn for_shipping(py: Python<'_>, query: &Query) -> PyResult<Query> {
+    detached(py, || query.0.for_shipping()).map(Query)
+}
+
+#[pyfunction]
 fn opened_roots() -> Vec<String> {
     Access::opened_roots()
 }
@@ -114,7 +119,7 @@ impl Parcel {
     }
 
     fn query(&self, py: Python<'_>, session: &Session) -> PyResult<Query> {
-        detached(py, || session.0.read_parcel(self.0.clone())).map(Query)
+        detached(py, || session.0.read_parcel(&self.0)).map(Query)
     }
 }
 
@@ -125,6 +130,7 @@ pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(select, module)?)?;
     module.add_function(wrap_pyfunction!(skip, module)?)?;
     module.add_function(wrap_pyfunction!(with_references_read, module)?)?;
+    module.add_function(wrap_pyfunction!(for_shipping, module)?)?;
     module.add_function(wrap_pyfunction!(opened_roots, module)?)?;
     module.add_function(wrap_pyfunction!(share_opened, module)?)?;
     module.add_class::<Parcels>()?;

@@ -1,5 +1,6 @@
 """A write in two rounds equals one writer's. Here the workers' calls are made in turn; `on_ray` has a real cluster."""
 
+import itertools
 import random
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def write_shares(shares, root="data", **options):
 
 def cut(rows, rng):
     edges = [0, *sorted(rng.choices(range(len(rows) + 1), k=rng.randrange(5))), len(rows)]
-    return [rows.slice(start, end - start) for start, end in zip(edges, edges[1:], strict=False)]
+    return [rows.slice(start, end - start) for start, end in itertools.pairwise(edges)]
 
 
 def random_rows(rng):

@@ -32,7 +32,7 @@ def by_spans(query, sizing):
     [
         "FROM 'data'",
         "SELECT label + 1 AS sample_id, mask FROM 'data' AS d WHERE d.label <> 1 AND note IS NOT NULL",
-        "WITH w AS (SELECT image, label FROM 'data' WHERE sample_id > 5) SELECT md5(image) FROM w WHERE md5(image) > '8'",
+        "WITH w AS (SELECT image FROM 'data' WHERE sample_id > 5) SELECT md5(image) FROM w WHERE md5(image) > '8'",
         "SELECT unnest([label, 9]) AS x, image FROM 'data'",
         "SELECT ferroload_read(image) FROM read_ferroload('data', refs => true, version => 2)",
         "FROM ferroload_layer('data', 'notes')",
@@ -65,6 +65,7 @@ def test_spans_leave_out_what_cannot_match_and_read_no_blob(data):
         "SELECT image FROM 'data' LIMIT 9",
         "SELECT image, label FROM 'data' ORDER BY label DESC",
         "SELECT md5(image) AS digest, mask FROM 'data' ORDER BY label LIMIT 30",
+        "SELECT md5(image), CASE WHEN label = 1 THEN image ELSE mask END FROM 'data' ORDER BY label",
         "SELECT label, count(*) FROM 'data' GROUP BY 1 ORDER BY 1",
         "SELECT image, row_number() OVER (ORDER BY sample_id) FROM 'data' ORDER BY sample_id",
         "SELECT image FROM 'data' WHERE label = (SELECT max(label) FROM 'data') ORDER BY sample_id",
@@ -83,12 +84,25 @@ def test_other_queries_go_out_in_parcels_without_their_blobs(data, text):
     assert [row for parcel in parcels for row in fs.Query(parcel.query(session)).rows()] == list(query.rows())
 
 
+def test_a_blob_that_the_query_has_looked_into_is_still_shipped_as_a_cell(data):
+    query = fs.sql("SELECT image, md5(image) FROM 'data' WHERE md5(image) > '4' ORDER BY sha256(image)")
+    shipping = _native.for_shipping(query._native)
+    (parcel,), rows = _native.Parcels(shipping, (1, 2**30, None), 0), list(query.rows())
+    assert not any(row["image"] in parcel.pack()[0] for row in rows)
+    arrived = _native.Parcel.unpack(parcel.pack(), shipping if parcel.needs_query else None, 0)
+    assert list(fs.Query(arrived.query(fs.Session()._native)).rows()) == rows != []
+
+
 def test_an_importer_is_cut_by_files_which_keep_the_types_of_all():
     for number, value in enumerate([1, 2.5, None]):
         members = [f"{number}.jpg", (f"{number}.json", json.dumps({"x": value, f"only{number}": True}))]
         sources.make_tar(f"tars/{number}.tar", members, compressed=number == 1)
         pq.write_table(pa.table({"x": [value], "image": [b"a"]}), f"{number}.parquet")
-    for query in (fs.read_webdataset("tars"), fs.read_huggingface("*.parquet")):
+    for query in (
+        fs.read_webdataset("tars"),
+        fs.read_huggingface("*.parquet"),
+        fs.sql("FROM read_parquet('*.parquet', filename => true)"),
+    ):
         pieces = by_spans(query, (1, 0, 1))
         assert [piece["x"].to_pylist() for piece in pieces] == [[1.0], [2.5], [None]]
         assert pa.concat_tables(pieces) == query.to_arrow()

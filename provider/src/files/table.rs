@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
@@ -26,6 +27,7 @@ pub(crate) enum Reader {
     Text(Arc<dyn Layout>),
 }
 
+#[derive(Clone)]
 pub(crate) struct DataFile {
     pub location: Location,
     pub size: u64,
@@ -60,6 +62,12 @@ pub(crate) struct FileTable {
 }
 
 impl FileTable {
+    /// Some of its files, with the columns and types that all of them have given it.
+    pub fn of_files(&self, files: Range<usize>) -> Self {
+        let labels = self.labels.iter().map(|labels| labels.slice(files.start, files.len())).collect();
+        Self { files: self.files[files].into(), labels, ..self.clone() }
+    }
+
     /// So many `rows` of a column, in the table's type. `stored` gives those of one of the file's own columns.
     pub fn column(
         &self,

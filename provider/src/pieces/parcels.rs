@@ -14,6 +14,8 @@ use crate::{Batches, Query, RowPlan, Session};
 /// What the rows of a query's parcels mean. The fields are those of a [`RowPlan`].
 struct Meaning {
     listed_cells: Vec<usize>,
+    /// If not, `finish` may fetch from any of the query's shards.
+    has_all_cells: bool,
     finish: Option<Finish>,
     schema: SchemaRef,
     cells: Vec<usize>,
@@ -22,12 +24,13 @@ struct Meaning {
 
 impl Meaning {
     fn of(plan: RowPlan) -> (Self, Batches) {
-        let RowPlan { rows, listed_cells, finish, schema, cells, blobs, .. } = plan;
-        (Self { listed_cells, finish, schema, cells, blobs }, rows)
+        let RowPlan { rows, listed_cells, all_listed_cells, finish, schema, cells, blobs, .. } = plan;
+        let (has_all_cells, listed_cells) = (all_listed_cells.is_some(), all_listed_cells.unwrap_or(listed_cells));
+        (Self { listed_cells, has_all_cells, finish, schema, cells, blobs }, rows)
     }
 
     fn plain(schema: SchemaRef, cells: Vec<usize>, blobs: Arc<BlobReader>) -> Self {
-        Self { listed_cells: cells.clone(), finish: None, schema, cells, blobs }
+        Self { listed_cells: cells.clone(), has_all_cells: true, finish: None, schema, cells, blobs }
     }
 
     fn cells_in<'a>(&'a self, batch: &'a RecordBatch, row: usize) -> impl Iterator<Item = Cell<'a>> {
@@ -63,6 +66,11 @@ impl Query {
     pub fn parcels(&self, sizing: Sizing, seed: u64) -> Result<Parcels> {
         let (meaning, rows) = Meaning::of(self.row_plan(seed)?);
         Ok(Parcels { rows, meaning: Arc::new(meaning), sizing, weight: 0, rest: None })
+    }
+
+    /// The same query for parcels that travel: a blob that a filter or a sort has looked into still goes as a cell.
+    pub fn for_shipping(&self) -> Result<Self> {
+        self.with_references_read()?.keeping_cells()
     }
 }
 
@@ -109,26 +117,23 @@ impl Parcel {
 
     /// With those computed, which reads their blobs.
     pub fn finished(&self) -> Result<Self> {
-        let (Meaning { schema, cells, blobs, .. }, mut batches) = (self.meaning.as_ref(), Vec::new());
-        self.each_finished(|batch| {
-            batches.push(batch);
-            Ok(())
-        })?;
+        let Meaning { finish: Some(finish), listed_cells, schema, cells, blobs, .. } = self.meaning.as_ref() else {
+            return Ok(self.clone());
+        };
+        let slices = self.batches.iter().flat_map(|batch| slices_by_bytes(batch, listed_cells));
+        let batches = slices.map(|(slice, _)| finish(slice)).collect::<Result<_>>()?;
         let meaning = Meaning::plain(Arc::clone(schema), cells.clone(), Arc::clone(blobs));
         Ok(Self { batches, meaning: Arc::new(meaning), bytes: self.bytes })
-    }
-
-    fn each_finished(&self, mut take: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
-        let Some(finish) = &self.meaning.finish else { return self.batches.iter().cloned().try_for_each(take) };
-        let mut slices = self.batches.iter().flat_map(|batch| slices_by_bytes(batch, &self.meaning.listed_cells));
-        slices.try_for_each(|(slice, _)| take(finish(slice)?))
     }
 
     pub fn pack(&self) -> Result<Shipment> {
         let mut stream = StreamWriter::try_new(Vec::new(), self.batches[0].schema_ref())?;
         self.batches.iter().try_for_each(|batch| stream.write(batch))?;
         let rows = self.batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row)));
-        let shards = self.meaning.blobs.shards_of(rows.flat_map(|(batch, row)| self.meaning.cells_in(batch, row)));
+        let shards = match self.meaning.has_all_cells {
+            true => self.meaning.blobs.shards_of(rows.flat_map(|(batch, row)| self.meaning.cells_in(batch, row))),
+            false => self.meaning.blobs.known_shards(),
+        };
         Ok((stream.into_inner()?, self.meaning.listed_cells.clone(), shards))
     }
 
@@ -144,6 +149,7 @@ impl Parcel {
     }
 }
 
+/// Once it is finished.
 impl Source for Parcel {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.meaning.schema)
@@ -164,14 +170,13 @@ impl Source for Parcel {
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {
-        self.each_finished(|batch| {
-            emit(columns.iter().map(|&at| Arc::clone(batch.column(at))).collect(), batch.num_rows())
-        })
+        let chosen = |batch: &RecordBatch| columns.iter().map(|&at| Arc::clone(batch.column(at))).collect();
+        self.batches.iter().try_for_each(|batch| emit(chosen(batch), batch.num_rows()))
     }
 }
 
 impl Session {
-    pub fn read_parcel(&self, parcel: Parcel) -> Result<Query> {
-        self.read_table("parcel", Arc::new(ImportTable { kind: "parcel", source: Arc::new(parcel) }))
+    pub fn read_parcel(&self, parcel: &Parcel) -> Result<Query> {
+        self.read_table("parcel", Arc::new(ImportTable { kind: "parcel", source: Arc::new(parcel.finished()?) }))
     }
 }

@@ -8,6 +8,7 @@ use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableScan, Volatility, lit};
 use ferrosql_dataset::{Error, Result, Sizing, Span};
 
+use crate::files::FileTable;
 use crate::import::ImportTable;
 use crate::scan::FerroloadScanExec;
 use crate::{FerroloadTable, Query, from_engine};
@@ -48,6 +49,9 @@ impl Query {
         let drops_or_adds = |node: &LogicalPlan| matches!(node, LogicalPlan::Filter(_) | LogicalPlan::Unnest(_));
         let is_whole = |table: Arc<dyn TableProvider>| {
             table.downcast_ref::<FerroloadTable>().is_none_or(|table| table.current().exact_rows().is_some())
+                && table
+                    .downcast_ref::<FileTable>()
+                    .is_none_or(|table| table.files.iter().all(|file| file.rows.is_some()))
         };
         !self.nodes().any(drops_or_adds) && self.lone_table().is_some_and(is_whole)
     }
@@ -57,6 +61,10 @@ impl Query {
         let Some(table) = self.lone_table() else { return Ok(None) };
         if let Some(imported) = table.downcast_ref::<ImportTable>() {
             return Ok(imported.source.files().map(|files| sizing.group(&files)));
+        } else if let Some(table) = table.downcast_ref::<FileTable>() {
+            let files: Vec<_> = table.files.iter().map(|file| (file.rows.unwrap_or(0), file.size)).collect();
+            // One large file is better read once, and dealt out.
+            return Ok((files.len() > 1).then(|| sizing.group(&files)));
         } else if !table.is::<FerroloadTable>() {
             return Ok(None);
         }
@@ -75,8 +83,12 @@ impl Query {
         self.lone_table().ok_or_else(|| Error::argument("the query cannot be cut into spans"))?;
         let narrow = |node: LogicalPlan| {
             let LogicalPlan::TableScan(scan) = node else { return Ok(Transformed::no(node)) };
-            if let Some(imported) = source_as_provider(&scan.source)?.downcast_ref::<ImportTable>() {
-                let source = provider_as_source(Arc::new(imported.of_files(range.start as usize..range.end as usize)));
+            let (table, files) = (source_as_provider(&scan.source)?, range.start as usize..range.end as usize);
+            let part: Option<Arc<dyn TableProvider>> = match table.downcast_ref::<ImportTable>() {
+                Some(imported) => Some(Arc::new(imported.of_files(files))),
+                None => table.downcast_ref::<FileTable>().map(|table| Arc::new(table.of_files(files)) as _),
+            };
+            if let Some(source) = part.map(provider_as_source) {
                 return Ok(Transformed::yes(LogicalPlan::TableScan(TableScan { source, ..scan })));
             }
             let id = Expr::Column(Column::new(Some(scan.table_name.clone()), "sample_id"));

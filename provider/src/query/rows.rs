@@ -1,5 +1,6 @@
 //! A query cut in two for a loader: what runs once, and what runs for each batch.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -28,6 +29,8 @@ pub struct RowPlan {
     pub rows: Batches,
     /// Columns of `rows` that hold cells.
     pub listed_cells: Vec<usize>,
+    /// Those, and any that only a later step of `finish` fetches. `None` if that cannot be told.
+    pub all_listed_cells: Option<Vec<usize>>,
     /// Whether they are the same rows on every run.
     pub is_repeatable: bool,
     /// Whether they come in the same order on every run.
@@ -73,6 +76,7 @@ impl Query {
             Some(Step::Fetch(first)) => first.clone(),
             _ => Fetcher { columns: Vec::new(), blobs: Arc::default() },
         };
+        let all_listed_cells = cells_before(&steps);
         let cells = match steps.pop_if(|step| matches!(step, Step::Fetch(_))) {
             Some(Step::Fetch(last)) => last.columns,
             _ => Vec::new(),
@@ -80,6 +84,7 @@ impl Query {
         Ok(RowPlan {
             rows: Batches::start(Arc::clone(rows), self.state.task_ctx(), self.interrupt)?,
             listed_cells,
+            all_listed_cells,
             is_repeatable,
             is_ordered: has_fixed_order(&query.optimized),
             peek: peek(&rows.schema(), &steps),
@@ -89,6 +94,19 @@ impl Query {
             blobs,
         })
     }
+}
+
+/// Follows each fetched column back to the start of `steps`.
+fn cells_before(steps: &[Step]) -> Option<Vec<usize>> {
+    steps.iter().rev().try_fold(Vec::new(), |cells: Vec<usize>, step| match step {
+        Step::Fetch(fetcher) => Some([cells, fetcher.columns.clone()].concat()),
+        Step::Project(projector) => {
+            let input =
+                |&at: &usize| Some(projector.projection().iter().nth(at)?.expr.downcast_ref::<Column>()?.index());
+            let inputs: BTreeSet<usize> = cells.iter().map(input).collect::<Option<_>>()?;
+            Some(inputs.into_iter().collect())
+        }
+    })
 }
 
 fn finish(steps: Vec<Step>) -> Finish {

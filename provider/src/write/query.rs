@@ -88,7 +88,7 @@ impl Query {
         Ok(datasets)
     }
 
-    fn keeping_cells(&self) -> Result<Self> {
+    pub(crate) fn keeping_cells(&self) -> Result<Self> {
         let mut rules = self.state.physical_optimizers().to_vec();
         let late_fetch = rules.iter().position(|rule| rule.name() == "late_fetch").unwrap_or(rules.len());
         rules.insert(late_fetch, Arc::new(KeepCells));

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 from ray.data.block import BlockAccessor
-from ray.data.extensions import ArrowPythonObjectType, get_arrow_extension_tensor_types
+from ray.data.extensions import ArrowPythonObjectType, ArrowTensorType, ArrowTensorTypeV2, ArrowVariableShapedTensorType
 
 from ferrosql import _native
 from ferrosql._results import column_of
@@ -64,7 +64,7 @@ class Decoding:
     def blocks(self, query: _native.Query, session: _native.Session, seed: int) -> Iterator[pa.Table]:
         for number, parcel in enumerate(_native.Parcels(query, _PARCEL_SIZING, seed)):
             batch_size = min(max(1, _ENCODED_BATCH_BYTES * parcel.rows // max(1, parcel.size)), _MOST_BATCH_ROWS)
-            yield from self._decoded(Query(parcel.finished().query(session)), batch_size, hash((seed, number)))
+            yield from self._decoded(Query(parcel.query(session)), batch_size, hash((seed, number)))
 
     def _decoded(self, rows: Query, batch_size: int, seed: int) -> Iterator[pa.Table]:
         names, made = rows.schema.names, self.columns(rows.schema)
@@ -75,8 +75,14 @@ class Decoding:
         loader = Loader(
             Query(_native.select(rows._native, loaded)),
             batch_size,
-            **{"decode": self.decode, "fill": self.fill, "on_error": self.on_error, "threads": self.threads},
-            **{"seed": seed, "output": "numpy", "rank": 0, "world_size": 1},
+            decode=self.decode,
+            fill=self.fill,
+            on_error=self.on_error,
+            threads=self.threads,
+            seed=seed,
+            output="numpy",
+            rank=0,
+            world_size=1,
         )
         positions = itertools.count()
         for batch in loader:
@@ -99,9 +105,7 @@ def rows_of(block: Any) -> pa.Table:
     for position, field in enumerate(table.schema):
         if isinstance(field.type, ArrowPythonObjectType):
             raise UnsupportedError(f"column '{field.name}' holds Python objects; turn them into bytes, text or numbers")
-        if isinstance(field.type, get_arrow_extension_tensor_types()) and not isinstance(
-            field.type, pa.FixedShapeTensorType
-        ):
+        if isinstance(field.type, ArrowTensorType | ArrowTensorTypeV2 | ArrowVariableShapedTensorType):
             tensors = BlockAccessor.for_block(table).to_numpy(field.name)
             table = table.set_column(position, field.name, column_of(tensors))
     return table

@@ -55,7 +55,7 @@ class Workers:
     def count(self) -> int:
         """How many can run at once."""
         connect()
-        has = ray.cluster_resources()  # type: ignore[no-untyped-call]
+        has = ray.cluster_resources()
         room = [has.get(kind, 0) / needs for kind, needs in (("CPU", self.cpus), ("GPU", self.gpus)) if needs]
         return self.concurrency or max(1, int(min(room, default=has.get("CPU", 0))))
 
@@ -108,7 +108,7 @@ def _call(work: Callable[[_native.Session, Any], T], reach: Shared, item: object
 
 def each(work: Callable[[_native.Session, Any], T], reach: Reach, items: Sequence[object], cpus: float) -> Iterator[T]:
     """Runs `work` on each item in a task of its own, and gives the results in order."""
-    task = ray.remote(_call).options(num_cpus=cpus, scheduling_strategy="SPREAD", name=work.__name__.lstrip("_"))
+    task: Any = ray.remote(_call).options(num_cpus=cpus, scheduling_strategy="SPREAD", name=work.__name__.lstrip("_"))
     shared = Shared(reach)
     waiting = [task.remote(work, shared, item) for item in items][::-1]
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 import ray
+from ray.exceptions import RayActorError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ferrosql import _native
@@ -64,13 +66,26 @@ def compute_on_ray(
 
 
 class _Desk:
-    """Where actors hand in receipts. It knows how far each piece has come, so a retry neither repeats nor skips a row."""
+    """Where actors hand in receipts. It knows how far each piece has come, which is where a retry goes on."""
 
     def __init__(self) -> None:
         self._done: dict[int, int] = {}
         self._receipts: list[bytes] = []
         self._rows = 0
         self._names: list[str] | None = None
+        self._actors: list[Any] | None = []
+
+    def enlist(self, actor: Any) -> bool:
+        """False if the job has ended."""
+        if self._actors is not None:
+            self._actors.append(actor)
+        return self._actors is not None
+
+    def dismiss(self) -> None:
+        """Ray Data leaves actors to the garbage collector, and a traceback would keep them on their GPUs."""
+        actors, self._actors = self._actors, None
+        for actor in actors or []:
+            ray.kill(actor)
 
     def names(self, own: list[str]) -> list[str]:
         """The columns of the first results that any actor has had."""
@@ -99,6 +114,11 @@ class FerrosqlLayer:
     def __init__(self, shared: Shared, recipe: Shared, desk: Any, threads: int) -> None:
         self._shared, self._recipe, self._desk, self._threads = shared, recipe, desk, threads
         self._names: list[str] | None = None
+        itself, is_wanted = ray.get_runtime_context().current_actor, False
+        with contextlib.suppress(RayActorError):
+            is_wanted = ray.get(desk.enlist.remote(itself))
+        if not is_wanted:
+            ray.kill(itself)
 
     def __call__(self, numbers: dict[str, Any]) -> dict[str, Any]:
         # In here, since Ray would start an actor whose constructor fails again and again.
@@ -200,9 +220,8 @@ class _Checkpoints(threading.Thread):
                     last_commit = time.monotonic()
                     self._commit()
         except Exception as error:
-            # Each actor fails at its next receipt, which ends the job.
             self._error = error
-            ray.kill(self._desk)
+            self._dismiss()
 
     def finish(self) -> None:
         self._is_over.set()
@@ -214,8 +233,13 @@ class _Checkpoints(threading.Thread):
             if self._receipts:
                 self._commit()
         finally:
-            ray.kill(self._desk)
             self._write.abandon()
+            self._dismiss()
+
+    def _dismiss(self) -> None:
+        with contextlib.suppress(RayActorError):
+            ray.get(self._desk.dismiss.remote())
+        ray.kill(self._desk)
 
     def _collect(self) -> None:
         receipts, done = ray.get(self._desk.collect.remote())

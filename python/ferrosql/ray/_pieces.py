@@ -58,7 +58,7 @@ class Recipe:
             return _native.within(self.whole, *piece.span)
         if piece.parcel is None:
             return session.read_table(self.schema.empty_table())
-        whole = self.whole if piece.needs_query else None
+        whole = _native.for_shipping(self.whole) if piece.needs_query else None
         rows = _native.Parcel.unpack(ray.get(piece.parcel), whole, self.seed_of(piece)).query(session)
         return _importing(self.origin, Opaque(rows)).plan() if self.origin and self.has_imported_parcels else rows
 
@@ -125,7 +125,7 @@ def _stored(shipments: Iterator[Piece]) -> list[Piece]:
 
 def _run_query(shared: Shared, sizing: _native.Sizing) -> Iterator[Piece]:
     recipe: Recipe = shared.get()
-    yield from _shipments(recipe.whole, sizing, recipe.seed)
+    yield from _shipments(_native.for_shipping(recipe.whole), sizing, recipe.seed)
 
 
 def _run_once(recipe: Shared, sizing: _native.Sizing) -> list[Piece]:

@@ -59,6 +59,7 @@ def write(
     parallel = _native.ParallelWrite(target, reach.session, options, [query._native for query in queries])
     with abandoned_at_the_end(parallel), own_errors():
         job = _Job(reach, parallel.root, options, parallel.orders())
+        sink: _Sink
         if isinstance(source, ray.data.Dataset):
             dataset, sink = source, _RowSink(job, workers.rows_per_task)
         else:

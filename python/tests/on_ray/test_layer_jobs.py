@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+import ray
 
 import ferrosql as fs
 from support import processes, ray_jobs, writing
@@ -41,6 +42,10 @@ def covered(s3, url):
     return sum(row["rows"] for row in s3.session.sql(f"FROM ferroload_layers('{url}')").rows())
 
 
+def assert_cluster_is_free():
+    processes.wait_for(lambda: [ray.available_resources().get(kind) for kind in ("CPU", "GPU")] == [2, 1])
+
+
 def test_a_job_goes_from_one_host_to_a_gpu_actor_and_back(s3, flowers, assert_as_on_one_host):
     add_layer(flowers, "first", where="sample_id < 4", session=s3.session)
     Path("at-18").write_text("fail")
@@ -49,13 +54,14 @@ def test_a_job_goes_from_one_host_to_a_gpu_actor_and_back(s3, flowers, assert_as
         add_layer(flowers, executor="ray", num_gpus=1, checkpoint_seconds=600, session=s3.session)
     assert fs.io_stats().blobs == before
     assert [made.split(":")[1] for made in ray_jobs.logged(".", "made")] == ["0"]
-    seen = ray_jobs.logged(".", "seen")
-    assert covered(s3, flowers) == 4 + len(seen) > 14
+    kept = s3.session.sql(f"FROM ferroload_layer('{flowers}', 'looks')").to_arrow()["sample_id"].to_pylist()
+    assert kept[:17] == list(range(17)) and 18 not in kept
+    assert_cluster_is_free()
     with pytest.raises(fs.ExistsError, match="key"):
         add_layer(flowers, executor="ray", key="another", session=s3.session)
 
     version = add_layer(flowers, "last", session=s3.session)
-    assert sorted(map(int, seen + ray_jobs.logged("last", "seen"))) == list(range(4, 24))
+    assert sorted(kept + list(map(int, ray_jobs.logged("last", "seen")))) == list(range(24))
     assert add_layer(flowers, executor="ray", session=s3.session) == version
     assert_as_on_one_host()
 
@@ -68,10 +74,13 @@ def test_a_worker_is_killed_and_then_the_driver(cluster, s3, flowers, assert_as_
         from support import ray_jobs
         ray.init(address={cluster.address!r}, log_to_driver=False)
         session = fs.Session(storage_options=json.loads(os.environ["OPTIONS"]))
-        fs.add_layer({flowers!r}, "looks", functools.partial(ray_jobs.Model, os.getcwd()), executor="ray", session=session,
+        model = functools.partial(ray_jobs.Model, os.getcwd())
+        fs.add_layer({flowers!r}, "looks", model, executor="ray", session=session,
                      decode={{"image": fs.Image(8)}}, batch_size=2, output="numpy", key="model", checkpoint_seconds=0)
     """
-    with processes.start(script, env={"OPTIONS": json.dumps(s3.options)}) as driver:
+    # Ray Data keeps a killed driver's share of the cluster for so long.
+    settings = {"OPTIONS": json.dumps(s3.options), "RAY_DATA_AUTOSCALING_REQUEST_EXPIRE_TIME_S": "2"}
+    with processes.start(script, env=settings) as driver:
         processes.wait_for(lambda: driver.poll() or (Path("hanging").exists() and covered(s3, flowers) == 21))
         assert driver.poll() is None, driver.stderr.read()
     assert Path("died").exists()
@@ -80,6 +89,7 @@ def test_a_worker_is_killed_and_then_the_driver(cluster, s3, flowers, assert_as_
 
     add_layer(flowers, "again", executor="ray", concurrency=1, session=s3.session)
     assert sorted(ray_jobs.logged("again", "seen")) == ["21", "22", "23"]
+    assert_cluster_is_free()
     assert_as_on_one_host()
 
 
@@ -95,3 +105,4 @@ def test_a_conflict_stops_the_actors():
     with pytest.raises((fs.ConflictError, fs.ArgumentError), match="renumbered"):
         fs.add_layer("data", "more", renumbering, output="numpy", executor="ray", concurrency=1, checkpoint_seconds=0)
     assert writing.layers() == {}
+    assert_cluster_is_free()
