@@ -211,3 +211,23 @@ def test_a_layer_that_was_made_otherwise_is_refused_unless_replaced(origin):
     fs.add_layer("data", "notes", sizes, columns=["image"], replace=True)
     assert_holds(with_sizes(samples(0, 6)))
     assert (history(), read(version=2)[4]["mask"]) == ([1, 2, 3], blob(4, "mask"))
+
+
+def test_a_class_is_made_once_and_only_if_there_are_rows():
+    fs.write(pa.table({"x": range(5)}), "numbers")
+    made = []
+
+    class Scaler:
+        def __init__(self, factor=2):
+            made.append(factor)
+
+        def __call__(self, batch):
+            return {f"times{made[-1]}": batch["x"] * made[-1]}
+
+    for _ in range(2):
+        fs.add_layer("numbers", "doubled", Scaler, batch_size=2, output="numpy")
+        fs.add_layer("numbers", "tripled", functools.partial(Scaler, 3), batch_size=2, output="numpy")
+    assert made == [2, 3]
+    assert list(fs.sql("SELECT times2, times3 FROM 'numbers' WHERE x = 4").rows()) == [{"times2": 8, "times3": 12}]
+    with pytest.raises(fs.ArgumentError, match="__call__"):
+        fs.add_layer("numbers", "nothing", object, output="numpy")

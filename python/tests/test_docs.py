@@ -14,8 +14,9 @@ from support.recordings import by_soundfile, film, tones
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# Its SQL is for another engine, and its own test runs it there.
-PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if page.name != "duckdb.md"]
+# One has SQL for another engine, and one needs a cluster. Their own tests run them there.
+APART = ("duckdb.md", "scale.md")
+PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if page.name not in APART]
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def test_examples(page, photos, open_store):
 
 
 def test_links_lead_somewhere():
-    for page in [*PAGES, *(ROOT / "docs").glob("duckdb.md")]:
+    for page in [*PAGES, *(ROOT / "docs" / name for name in APART)]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
