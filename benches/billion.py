@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import shutil
 import time
 import uuid
@@ -42,7 +41,7 @@ def dataset(rows: int) -> Path:
 
         def another(path: str, kind: str, **facts: object) -> str:
             name = f"index/{kind}-00000-{uuid.uuid4().hex}.parquet"
-            os.link(out / path, out / name)
+            (out / name).symlink_to(Path(path).name)
             files[name] = files[path] | facts
             return name
 
