@@ -157,8 +157,8 @@ def chosen(session: Session | None) -> Session:
 def as_query(source: Source, session: Session | None = None) -> Query:
     """Whatever a loader or a writer was given, as a query."""
     if isinstance(source, str):
-        if os.path.isdir(source):
-            raise ArgumentError(f"text is taken for SQL; for the dataset in that folder, write \"FROM '{source}'\"")
+        if os.path.exists(source):
+            raise ArgumentError(f"text is taken for SQL; for the table at that path, write \"FROM '{source}'\"")
         source = chosen(session).sql(source)
     if isinstance(source, Query):
         return source

@@ -26,7 +26,7 @@ def test_a_file_a_folder_a_glob_and_a_list(kind):
         save(f"data/{name}.{kind}", numbered(3, start))
     save("data/README.txt", "About.")
     save(f"data/.hidden.{kind}", b"junk")
-    save("data/_SUCCESS", b"")
+    save(f"data/_temporary/0/a.{kind}", numbered(1))
     assert read(f"data/a.{kind}") == numbered(3).to_pydict()
     assert read("data") == read("data/**/*") == numbered(9).to_pydict()
     assert read(f"data/*.{kind}") == read(f"data/{{a,b}}.{kind}") == numbered(6).to_pydict()

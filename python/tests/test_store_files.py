@@ -87,7 +87,7 @@ def test_import_keeps_partitions(capsys, kind, source):
 
 
 def test_import_takes_options(capsys):
-    save("a.dat", "n:txt\n1:café\n".encode("cp1252"))
+    save("a.dat", "Sample_ID:txt\n7:café\n".encode("cp1252"))
     options = ["--format", "csv", "--separator", ":", "--encoding", "cp1252", "--rename", "txt=text"]
     command(capsys, "import", "a.dat", "out", *options)
-    assert command(capsys, "sql", "SELECT n, text FROM 'out'") == [{"n": 1, "text": "café"}]
+    assert command(capsys, "sql", "SELECT sample_id_1 AS n, text FROM 'out'") == [{"n": 7, "text": "café"}]

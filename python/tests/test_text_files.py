@@ -68,6 +68,8 @@ def test_csv_options():
         ("a.csv", "1,x\n2,y\n", "line 1 is taken for the header, though it has numbers"),
         ("a.csv", "id,Date\n1,45322\n", "line 2: column 'Date' .*'45322' may be a spreadsheet's date serial"),
         ("a.csv", "id,day\n1,01/02/2024\n", "line 2: .*may give the day or the month first"),
+        ("a.csv", "id,price\n1,$5\n2,-$0.5\n", r"line 2: .*'\$5' is not a plain number"),
+        ("a.csv", "kind,n\ncat,1\nTotal,1\n", "line 3: 'Total' is read as a row"),
         ("a.jsonl", '{"id": "1", "n": "0.5"}', "line 1: column 'n' is kept as text, because its values are in quotes"),
         ("a.jsonl", '{"n": 1}\n{"n": "2"}', "line 2: column 'n' is kept as text, because '2' is text"),
         ("a.json", '{"data": [{"n": 1}]}', "it is one object, and so one row.*field => 'data'"),

@@ -29,6 +29,8 @@ use crate::fetch::threads_per_partition;
 /// These hide a store's delay.
 const REMOTE_FILES_AT_ONCE: usize = 16;
 const REMOTE_PIECES_AHEAD: usize = 6;
+/// Bounds the memory on a machine of many cores.
+const MAX_PIECES_AHEAD: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Scan {
@@ -176,7 +178,8 @@ impl ExecutionPlan for FileScanExec {
             (true, _) => threads.min(2),
             (false, true) => threads.max(REMOTE_PIECES_AHEAD),
             (false, false) => threads + 1,
-        };
+        }
+        .min(MAX_PIECES_AHEAD);
         // Nothing is read for a plan that is never run.
         let batches = stream::once(async move { pieces::in_order(ahead, move |start| scan.cut(start)) }).flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches.map_err(to_engine))))

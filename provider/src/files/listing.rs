@@ -31,8 +31,10 @@ pub(super) fn list(request: &FileRequest, access: &Access, stop: &Stop) -> Resul
     };
     let named: HashSet<&str> = paths.iter().map(|path| folder_and_name(before_and_query(path).0).1).collect();
     let is_named = |file: &Found| named.contains(file.location.name());
+    let places = paths.iter().map(|path| Ok(access.locate(path)?.to_string())).collect::<Result<Vec<_>>>()?;
+    let written: HashSet<&str> = places.iter().flat_map(|place| place.split('/')).collect();
     let all: HashSet<String> = found.iter().map(|file| file.location.to_string()).collect();
-    if let Some(index) = found.iter().find(|file| !is_named(file) && is_of_a_dataset(file, paths)) {
+    if let Some(index) = found.iter().find(|file| !is_named(file) && is_of_a_dataset(file, &written)) {
         let why = "is the index of a Ferroload dataset, or what a failed write has left of one, and no table by itself";
         return Err(Error::not_found(format_args!("{} {why}", index.location)));
     }
@@ -41,7 +43,8 @@ pub(super) fn list(request: &FileRequest, access: &Access, stop: &Stop) -> Resul
             "is the log of a Delta Lake table, whose folder also holds rows that were deleted; it is not read here";
         return Err(Error::new(ErrorKind::Unsupported, format_args!("{} {why}", log.location)));
     }
-    let mut files: Vec<Found> = found.into_iter().filter(|file| is_named(file) || !is_companion(file, &all)).collect();
+    let mut files: Vec<Found> =
+        found.into_iter().filter(|file| is_named(file) || !is_companion(file, &all, &written)).collect();
 
     let by_name = |file: &Found| Format::of_name(file.location.name());
     // Notes often lie beside tables.
@@ -51,7 +54,7 @@ pub(super) fn list(request: &FileRequest, access: &Access, stop: &Stop) -> Resul
         files.retain(|file| is_named(file) || !is_other(file));
     }
     let Some(first) = files.first() else {
-        return Err(Error::not_found(format_args!("{} holds no {}", access.locate(&paths[0])?, TABLE_FILES.what)));
+        return Err(Error::not_found(format_args!("{} holds no {}", places[0], TABLE_FILES.what)));
     };
     let format = match given.or_else(|| by_name(first)) {
         Some(format) => format,
@@ -71,19 +74,18 @@ pub(super) fn list(request: &FileRequest, access: &Access, stop: &Stop) -> Resul
 }
 
 /// Who writes `index` in the path means it.
-fn is_of_a_dataset(file: &Found, paths: &[String]) -> bool {
+fn is_of_a_dataset(file: &Found, written: &HashSet<&str>) -> bool {
     let path = file.location.to_string();
     let (folder, name) = folder_and_name(&path);
-    let is_asked_for = || paths.iter().any(|path| path.split('/').any(|part| part == "index"));
-    folder.ends_with("/index") && name.starts_with("part-") && name.ends_with(".parquet") && !is_asked_for()
+    folder.ends_with("/index") && name.starts_with("part-") && name.ends_with(".parquet") && !written.contains("index")
 }
 
 /// Also the bookkeeping of Spark, which starts with an underscore, and that of Hugging Face's `save_to_disk`.
-fn is_companion(file: &Found, all: &HashSet<String>) -> bool {
+fn is_companion(file: &Found, all: &HashSet<String>, written: &HashSet<&str>) -> bool {
     let path = file.location.to_string();
     let (folder, name) = folder_and_name(&path);
     let is_saved = || all.contains(&format!("{folder}/dataset_info.json"));
-    name.starts_with('_')
+    path.split('/').any(|part| part.starts_with('_') && !part.contains('=') && !written.contains(part))
         || COMPANIONS.contains(&&*stem_and_extension(name).0.to_lowercase())
         || ((name == "state.json" || name.starts_with("cache-")) && is_saved())
 }

@@ -32,8 +32,9 @@ impl Chunk {
 
 pub(crate) struct Chunks {
     input: Bytes,
-    /// What has been read and not yet taken.
-    rest: Vec<u8>,
+    /// What has been read, of which so much has been taken.
+    held: Vec<u8>,
+    taken: usize,
     has_ended: bool,
     size: usize,
     /// The line on which the next chunk starts.
@@ -46,7 +47,7 @@ impl Chunks {
         let mut decoding = DecodeReaderBytesBuilder::new();
         decoding.encoding(encoding.filter(|&encoding| encoding != encoding_rs::UTF_8));
         let input = Box::new(decoding.bom_override(true).utf8_passthru(true).strip_bom(true).build(unpacked(file)?));
-        let mut chunks = Self { input, rest: Vec::new(), has_ended: false, size: FIRST_BYTES, line: 1 };
+        let mut chunks = Self { input, held: Vec::new(), taken: 0, has_ended: false, size: FIRST_BYTES, line: 1 };
         match chunks.peek(FIRST_BYTES)?.0 {
             start if let Some(error) = mistaken(start) => Err(error),
             [0, ..] | [_, 0, ..] => Err(Error::corrupt(
@@ -58,34 +59,40 @@ impl Chunks {
 
     /// At least so many of the next bytes or else all, and whether they are all.
     pub fn peek(&mut self, count: usize) -> Result<(&[u8], bool)> {
-        if let Some(missing) = count.checked_sub(self.rest.len()).filter(|_| !self.has_ended) {
-            self.rest.reserve_exact(missing);
-            self.has_ended = self.input.by_ref().take(missing as u64).read_to_end(&mut self.rest)? < missing;
+        if !self.has_ended && self.held.len() - self.taken < count {
+            self.held.drain(..std::mem::take(&mut self.taken));
+            let missing = count - self.held.len();
+            self.held.reserve_exact(missing);
+            self.has_ended = self.input.by_ref().take(missing as u64).read_to_end(&mut self.held)? < missing;
         }
-        Ok((&self.rest, self.has_ended))
+        Ok((&self.held[self.taken..], self.has_ended))
     }
 
-    /// The first `count` of the bytes that have been peeked at.
+    /// The first `count` of the bytes that have been peeked at. Whichever is smaller is copied: they or the rest.
     pub fn split(&mut self, count: usize) -> Chunk {
-        let rest = self.rest.split_off(count);
-        let chunk = Chunk { bytes: std::mem::replace(&mut self.rest, rest), line: self.line };
+        let bytes = if self.taken == 0 && count > self.held.len() / 2 {
+            let rest = self.held.split_off(count);
+            std::mem::replace(&mut self.held, rest)
+        } else {
+            self.taken += count;
+            self.held[self.taken - count..self.taken].to_vec()
+        };
+        let chunk = Chunk { bytes, line: self.line };
         self.line = chunk.line_at(count);
         chunk
     }
 
     /// `cut` is shown the next bytes and whether they are the last. It tells how many to take, unless it needs more.
     pub fn next(&mut self, mut cut: impl FnMut(&[u8], bool) -> Option<usize>) -> Result<Option<Chunk>> {
-        let mut wanted = self.size;
+        // After a small cut, what is left is worth showing before more is read.
+        let mut wanted = Some(self.held.len() - self.taken).filter(|&left| left > self.size / 2).unwrap_or(self.size);
         self.size = USUAL_BYTES.min(2 * self.size);
         loop {
             let (bytes, is_last) = self.peek(wanted)?;
             if bytes.is_empty() {
                 return Ok(None);
             }
-            // What is left over from a long record is not gone through again for each of many small cuts.
-            let shown = &bytes[..wanted.min(bytes.len())];
-            let is_last = is_last && shown.len() == bytes.len();
-            if let Some(count) = cut(shown, is_last).or(is_last.then_some(shown.len())) {
+            if let Some(count) = cut(bytes, is_last).or(is_last.then_some(bytes.len())) {
                 return Ok(Some(self.split(count)));
             }
             if wanted >= MAX_RECORD_BYTES {
@@ -93,7 +100,7 @@ impl Chunks {
                 let why = format!("the record from line {line} on is longer than {limit} MiB, or is never closed");
                 return Err(Error::new(ErrorKind::Unsupported, why));
             }
-            wanted *= 2;
+            wanted = MAX_RECORD_BYTES.min(2 * wanted);
         }
     }
 }

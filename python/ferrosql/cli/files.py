@@ -1,6 +1,7 @@
 """What `ferrosql info` and `ferrosql import` do with Parquet, Arrow, CSV, JSON and text files."""
 
 import argparse
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +30,17 @@ def given(options: argparse.Namespace) -> dict[str, Any]:
     """As `read_files` takes them."""
     values = {name: value for name in _OPTIONS if (value := getattr(options, name)) is not None}
     return values | ({"rename": dict(values["rename"])} if "rename" in values else {})
+
+
+def rows_to_import(options: argparse.Namespace) -> fs.Query:
+    """A write makes `sample_id` afresh, so the files' own gets a number, as from the other importers."""
+    rows, session = fs.read_files(options.sources, infer_all=True, **given(options)), fs.Session()
+    names = {name.lower() for name in rows.schema.names}
+    if "sample_id" not in names:
+        return rows
+    free = next(name for number in itertools.count(1) if (name := f"sample_id_{number}") not in names)
+    session.register("files", rows)
+    return session.sql(f"SELECT * EXCLUDE (sample_id), sample_id AS {free} FROM files")
 
 
 def info(options: argparse.Namespace) -> bool:

@@ -48,7 +48,7 @@ def _open(kind: str, options: argparse.Namespace) -> fs.Query:
     if kind != "folder" and (unused := [name for name, is_given in given.items() if is_given]):
         raise fs.ArgumentError(f"{unused[0]} does not apply to {KINDS[kind]}")
     if kind == "files":
-        return fs.read_files(options.sources, infer_all=True, **files.given(options))
+        return files.rows_to_import(options)
     if unused := list(files.given(options)):
         raise fs.ArgumentError(f"--{unused[0]} does not apply to {KINDS[kind]}")
     if kind == "webdataset":

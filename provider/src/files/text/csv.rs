@@ -58,9 +58,11 @@ pub(super) fn survey(sample: &Sample<'_>) -> Result<Surveyed> {
         warnings.extend(header.warnings.iter().map(|warning| format!("{file}{warning}")));
         warnings.truncate(MAX_WARNINGS);
         is_empty = false;
+        let mut total_row = None;
         while let Some(chunk) = header.next_chunk(&mut chunks)? {
             header.cells(&chunk, &is_wanted, |cells| {
                 survey.add(&cells, &targets, header.separator, &file);
+                total_row = cells.total_row();
                 short_row = short_row.take().or(cells.short_row.map(|row| format!("{file}{row}; the others are NULL")));
                 Ok(())
             })?;
@@ -68,6 +70,7 @@ pub(super) fn survey(sample: &Sample<'_>) -> Result<Surveyed> {
                 break;
             }
         }
+        warnings.extend(total_row.map(|row| format!("{file}{row}")));
         Ok(())
     })?;
     if is_empty {

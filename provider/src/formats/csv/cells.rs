@@ -21,6 +21,14 @@ pub(crate) struct Cells {
 }
 
 impl Cells {
+    /// Tells of the last row, if it looks like the sum of the others.
+    pub fn total_row(&self) -> Option<String> {
+        let (cell, line) = (self.columns.first()?.as_ref()?.iter().next_back()??, self.lines.last()?);
+        let word = cell.trim_end_matches(':').to_lowercase();
+        let is_total = self.columns.len() > 1 && ["total", "totals", "grand total", "sum"].contains(&word.as_str());
+        is_total.then(|| format!("line {line}: {} is read as a row, though it may sum up the others", quoted(cell)))
+    }
+
     /// A wanted column's values.
     pub fn read(&self, column: usize, name: &str, reading: Reading) -> Result<ArrayRef> {
         let cells = self.columns[column].as_ref().expect("it was wanted");

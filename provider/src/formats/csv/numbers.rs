@@ -9,6 +9,8 @@ use crate::formats::widen::fits_float;
 
 const NO_NUMBER: &str = "is not a plain number; write it as in -1234.5, or leave it empty";
 
+const UNITS: [char; 8] = [' ', '-', '%', '$', '€', '£', '¥', '₹'];
+
 /// The cell as Rust would write it.
 fn respelled(cell: &str, decimal_comma: bool) -> Option<Cow<'_, str>> {
     // Beside decimal commas, a point may separate thousands.
@@ -71,9 +73,10 @@ pub(super) fn infer(cells: &StringArray, decimal_comma: bool) -> Typed {
     let loosely = |cell: &str| respelled(cell, decimal_comma)?.parse::<f64>().ok();
     Err(odd_one(cells, loosely, NO_NUMBER).or_else(|| {
         let is_figure = |cell: &str| {
+            let cell = cell.trim_matches(UNITS);
             cell.contains(char::is_numeric)
                 && cell.chars().all(|letter| letter.is_numeric() || ",.'()-−\u{a0}\u{202f}".contains(letter))
-                && !cell.trim_matches('-').contains('-')
+                && !cell.contains('-')
         };
         let (row, _) = present(cells).find(|(_, cell)| loosely(cell).is_none())?;
         present(cells).all(|(_, cell)| is_figure(cell)).then_some(Doubt { row, why: NO_NUMBER, between: Vec::new() })
