@@ -1,8 +1,8 @@
 """Audio to padded mono batches at 16 kHz, and video to 8 frames at 224, by ferrosql and by its peers."""
 
-import ctypes
 import io
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from . import CACHE, CORES, cache, loaders, recordings, stores
+from . import CACHE, CORES, cache, isolate, loaders, recordings, stores
 from .results import Comparison, Result
 
 RATE, FRAMES, SIDE = 16000, 8, 224
+# torchcodec needs FFmpeg's shared libraries: the system's, or these, which `benches/run` installs.
+_FFMPEG = CACHE.parent / "ffmpeg/lib"
 _AUDIO_BATCH, _VIDEO_BATCH = 32, 4
 _AUDIO_SECONDS_PER_CORE = 2000
 _VIDEO_BATCHES_PER_CORE = 3
@@ -43,12 +45,6 @@ def _ferrosql(job: Job) -> loaders.Epoch:
     return lambda: ((batch["blob"], batch["label"]) for batch in loader)
 
 
-def _load_ffmpeg() -> None:
-    """torchcodec needs FFmpeg's shared libraries: the system's, or those that `benches/run` installs."""
-    for library in (CACHE.parent / "ffmpeg/lib").glob("libavdevice.so"):
-        ctypes.CDLL(str(library), ctypes.RTLD_GLOBAL)
-
-
 def _in_workers(job: Job, rows: Any, decode: Callable[[Any], Any]) -> loaders.Epoch:
     import torch
 
@@ -67,7 +63,6 @@ def _in_memory(job: Job) -> list[dict[str, Any]]:
 
 
 def _huggingface(job: Job) -> loaders.Epoch:
-    _load_ffmpeg()
     import datasets
 
     table = pa.table({"blob": [{"bytes": blob, "path": None} for blob in job.blobs()], "label": range(job.rows)})
@@ -90,13 +85,13 @@ def _soundfile(job: Job) -> loaders.Epoch:
 
 
 def _torchcodec(job: Job) -> loaders.Epoch:
-    _load_ffmpeg()
     from torchcodec.decoders import VideoDecoder
-    from torchcodec.transforms import Resize
+    from torchvision.transforms.v2.functional import resize
 
     def decode(blob: bytes) -> Any:
-        video = VideoDecoder(blob, seek_mode="approximate", num_ffmpeg_threads=1, transforms=[Resize((SIDE, SIDE))])
-        return video.get_frames_at(np.linspace(0, len(video) - 1, FRAMES, dtype=int).tolist()).data
+        video = VideoDecoder(blob, seek_mode="approximate", num_ffmpeg_threads=1)
+        frames = video.get_frames_at(np.linspace(0, len(video) - 1, FRAMES, dtype=int).tolist())
+        return resize(frames.data, [SIDE, SIDE])  # It is faster than the decoder's own transform.
 
     return _in_workers(job, _in_memory(job), decode)
 
@@ -105,6 +100,10 @@ CONTENDERS = {"ferrosql": _ferrosql, "huggingface": _huggingface, "soundfile": _
 
 
 def measure(name: str, job: Job, seconds: float, repeats: int) -> Result:
+    if name in ("huggingface", "torchcodec") and _FFMPEG.exists() and os.environ.get("LD_LIBRARY_PATH") != str(_FFMPEG):
+        os.environ["LD_LIBRARY_PATH"] = str(_FFMPEG)
+        return isolate.call(measure, name, job, seconds, repeats)
+
     def check(batch: Any, rows: int) -> None:
         is_right = batch.ndim == 2 if job.kind == "audio" else batch.shape[1:] == (FRAMES, 3, SIDE, SIDE)
         if len(batch) != rows or not is_right or not batch.any():

@@ -18,6 +18,7 @@ use crate::{Decoder, Stage, arrays};
 
 /// Below this, a second request costs more than the rows that it spares.
 const LEAST_BYTES_IN_PARTS: u64 = 16 << 10;
+const LONG_RECORDING_BYTES: u64 = 1 << 20;
 
 thread_local! {
     static TOOLS: RefCell<(Scratch, ImageDecoder)> = RefCell::default();
@@ -54,6 +55,12 @@ impl Task<'_> {
                     // SAFETY: the caller has this row alone.
                     picture.map(|picture| unsafe { sink.store(self.row, picture, &image.options) })
                 }
+                (Some(cell), Sink::Recordings(sink), _) if self.is_read_in_parts(cell) => {
+                    // SAFETY: the caller has this row alone.
+                    self.blobs
+                        .read_in_parts(cell, scratch, |blob| unsafe { sink.store(self.row, blob, self.random, images) })
+                        .flatten()
+                }
                 (Some(cell), Sink::Recordings(sink), _) => self.blobs.read(cell, scratch).and_then(|blob| {
                     stopwatch.lap(Stage::Read);
                     // SAFETY: the caller has this row alone.
@@ -73,6 +80,11 @@ impl Task<'_> {
                 error.at(format_args!("{place}: cannot decode column '{}'", self.column.name))
             })
         })
+    }
+
+    /// From a store, whole blobs have been read ahead.
+    fn is_read_in_parts(&self, cell: Cell<'_>) -> bool {
+        cell.length() > LONG_RECORDING_BYTES && !self.blobs.is_remote()
     }
 
     fn picture<'a>(

@@ -92,6 +92,14 @@ def test_aac_that_declares_a_doubled_rate():
     assert min(error_db(ours[:40000], theirs.mean(axis=0)[at : at + 40000]) for at in (0, 1024)) < -60
 
 
+@pytest.mark.parametrize("rate", [8000, 22050, 32000])
+def test_each_version_of_mp3_whole_and_from_its_middle(rate):
+    data = encoded("mp3", 1, rate)
+    whole = assert_like_reference(data)[0]
+    start = (len(whole) - rate) // 2
+    assert error_db(load(data, fs.Audio(seconds=1, window="center")), whole[start : start + rate]) < -100
+
+
 def test_tags_around_an_mp3_and_files_that_were_joined():
     data, tag = encoded("mp3"), b"ID3\x03\0\0\0\0\x10\0" + b"\xff\xfb\x90\0" * 512
     whole = load(data, fs.Audio())

@@ -70,6 +70,18 @@ def test_a_random_window_follows_the_seed_and_the_epoch_and_can_be_shared():
     assert len({dataset[0]["noisy"][0].item() for _ in range(20)}) > 1
 
 
+@pytest.mark.parametrize(("format", "codec"), [("wav", "pcm_s16le"), ("flac", "flac"), ("ipod", "alac")])
+def test_of_a_long_file_little_more_than_the_window_is_read(format, codec):
+    noise = np.random.default_rng(0).uniform(-1, 1, (1, 200 * 8000)).astype(np.float32)
+    data = by_ffmpeg(noise, 8000, format, codec)
+    query = store({"whole": data, "culprit": data[: len(data) // 3 + 99999]})
+    dataset, before = fs.Dataset(query, {"blob": fs.Audio(seconds=1, window="center")}), fs.io_stats()
+    np.testing.assert_allclose(dataset[0]["blob"], noise[0, 796000:804000], atol=1e-4)
+    assert fs.io_stats().blob_bytes - before.blob_bytes < len(data) / 10
+    with pytest.raises(fs.DecodeError, match=r"culprit.*truncated"):
+        dataset[1]
+
+
 def test_a_layer_is_computed_from_audio():
     store({"short": wav(0.5), "long": wav(1, 16000)})
     options = {"decode": {"blob": fs.Audio(4000)}, "output": "numpy"}

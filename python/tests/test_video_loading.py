@@ -30,6 +30,14 @@ def test_a_batch_is_one_tensor_if_sizes_agree():
     assert torch.equal(fs.Dataset(table(small, large), {"blob": fs.Video(4, 32)})[1]["blob"], resized[1])
 
 
+@pytest.mark.parametrize("format", ["mp4", "matroska"])
+def test_of_a_long_file_only_the_parts_around_its_frames_are_read(format):
+    data = film(1500, format, noise=40, g="10", qp="5", preset="ultrafast")
+    dataset, before = fs.Dataset(store({"long": data}), {"blob": fs.Video(3)}, output="numpy"), fs.io_stats()
+    assert numbers(dataset[0]["blob"]) == [0, 749, 1499]
+    assert fs.io_stats().blob_bytes - before.blob_bytes < len(data) / 3
+
+
 def test_sound_and_frames_share_a_random_window():
     ramp = np.linspace(0, 1, 4 * 8000, dtype=np.float32)[None]
     data = film(101, "matroska", sound=("flac", ramp, 8000))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::LargeBinaryArray;
 
-use super::{BlobReader, Cell, members_of};
+use super::{BLOCK, BlobReader, Cell, Scratch, members_of};
 use crate::runtime::concurrently;
 use crate::storage::Object;
 use crate::storage::remote::RemoteFile;
@@ -43,18 +43,35 @@ impl BlobReader {
         let first_bytes = if is_remote { REMOTE_BLOCK_BYTES } else { LOCAL_BLOCK_BYTES };
         let members = || members_of(cells).collect::<Vec<_>>();
         let _starts = is_remote.then(|| self.hold(&members(), first_bytes, false)).transpose()?;
-        let inspect = |cell: Cell<'_>| {
-            let blame = |error: Error| match cell {
-                Cell::Member(member) => self.blame(&member, error),
-                Cell::File { path, .. } => error.at(path),
-                Cell::Inline(_) => error,
-            };
-            let mut cursor = self.cursor(cell, first_bytes)?;
-            let found = look(&mut cursor);
-            cursor.failure.map_or(Ok(found), |error| Err(blame(error)))
-        };
+        let inspect = |cell: Cell<'_>| self.look_at(cell, first_bytes, &look);
         let (cells, threads) = (Vec::from_iter(cells), if is_remote { REMOTE_THREADS } else { threads });
         concurrently(&cells, threads, |cell| cell.map(Cell::unpack).map(inspect).transpose())
+    }
+
+    /// What `look` makes of one blob on a disk. As after `read`, `describe` can then name it.
+    pub fn read_in_parts<T>(
+        &self,
+        cell: Cell<'_>,
+        scratch: &mut Scratch,
+        look: impl FnOnce(&mut BlobCursor<'_>) -> T,
+    ) -> Result<T> {
+        if let Cell::Member(member) = cell {
+            let header = &mut [IoSliceMut::new(scratch.sized(BLOCK))];
+            let read = self.shard(&member)?.read_into(member.offset - BLOCK as u64, header);
+            read.map_err(|error| self.blame(&member, error))?;
+        }
+        self.look_at(cell, LOCAL_BLOCK_BYTES, look)
+    }
+
+    fn look_at<T>(&self, cell: Cell<'_>, first_bytes: u64, look: impl FnOnce(&mut BlobCursor<'_>) -> T) -> Result<T> {
+        let blame = |error: Error| match cell {
+            Cell::Member(member) => self.blame(&member, error),
+            Cell::File { path, .. } => error.at(path),
+            Cell::Inline(_) => error,
+        };
+        let mut cursor = self.cursor(cell, first_bytes)?;
+        let found = look(&mut cursor);
+        cursor.failure.map_or(Ok(found), |error| Err(blame(error)))
     }
 
     fn cursor<'a>(&self, cell: Cell<'a>, first_bytes: u64) -> Result<BlobCursor<'a>> {

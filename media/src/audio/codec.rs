@@ -1,7 +1,10 @@
 //! From one packet to its samples.
 
+use nanomp3_core::DecodeError::ReservoirUnavailable;
+use nanomp3_core::MAX_SAMPLES_PER_FRAME;
 use symphonia::core::codecs::audio::well_known::{
-    CODEC_ID_AAC, CODEC_ID_AC3, CODEC_ID_EAC3, CODEC_ID_OPUS, CODEC_ID_PCM_S16LE, CODEC_ID_VORBIS,
+    CODEC_ID_AAC, CODEC_ID_AC3, CODEC_ID_EAC3, CODEC_ID_MP1, CODEC_ID_MP2, CODEC_ID_MP3, CODEC_ID_OPUS,
+    CODEC_ID_PCM_S16LE, CODEC_ID_VORBIS,
 };
 use symphonia::core::codecs::audio::{AudioDecoder, AudioDecoderOptions};
 use symphonia::core::packet::Packet;
@@ -17,6 +20,8 @@ enum Engine {
         channels: usize,
     },
     Symphonia(Box<dyn AudioDecoder>),
+    /// It is faster than Symphonia's.
+    Mpeg(Box<(nanomp3_core::Decoder, [f32; MAX_SAMPLES_PER_FRAME])>),
     Opus(opus::Decoder),
     SurroundVorbis(Box<vorbis::Decoder>),
     Ffmpeg(ffmpeg::Decoder),
@@ -39,6 +44,9 @@ impl Codec {
         };
         let engine = match parameters.codec {
             CODEC_ID_PCM_S16LE => Engine::Pcm16 { channels: track.channels },
+            CODEC_ID_MP1 | CODEC_ID_MP2 | CODEC_ID_MP3 => {
+                Engine::Mpeg(Box::new((nanomp3_core::Decoder::new(), [0.0; MAX_SAMPLES_PER_FRAME])))
+            }
             CODEC_ID_OPUS => Engine::Opus(opus::Decoder::new(&opus::Head::parse(parameters)?)?),
             CODEC_ID_VORBIS if track.channels > 2 => {
                 Engine::SurroundVorbis(Box::new(vorbis::Decoder::new(parameters.extra_data.as_deref().unwrap_or(&[]))?))
@@ -77,6 +85,21 @@ impl Codec {
                 let decoded = decoder.decode(packet)?;
                 check(decoded.spec().rate())?;
                 decoded.copy_to_vecs_planar(block);
+            }
+            Engine::Mpeg(state) => {
+                let (decoder, samples) = &mut **state;
+                let (frame, length) = match decoder.decode(&packet.data, samples).1 {
+                    Ok(frame) => (frame, frame.samples_produced),
+                    // After a seek or a cut, part of a frame lies in those before it.
+                    Err(ReservoirUnavailable(frame)) => {
+                        samples.fill(0.0);
+                        (frame, if frame.sample_rate < 32000 { 576 } else { 1152 })
+                    }
+                    Err(cause) => return Err(DecodeError::new(cause)),
+                };
+                check(frame.sample_rate)?;
+                let channels = usize::from(frame.channels.num());
+                deinterleave(&samples[..length * channels], channels, |sample| sample, block);
             }
             Engine::Opus(decoder) => {
                 let channels = decoder.channels;

@@ -2,6 +2,7 @@
 
 mod aac;
 mod codec;
+mod fork;
 mod format;
 mod info;
 mod opus;
@@ -121,7 +122,7 @@ fn within_limit(length: u64, channels: usize) -> Result<()> {
 
 /// Symphonia asserts some things that a damaged file can break.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(damaged()))
+    fork::held_off(|| catch_unwind(AssertUnwindSafe(work))).unwrap_or_else(|_| Err(damaged()))
 }
 
 fn damaged() -> DecodeError {

@@ -4,8 +4,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use realfft::num_complex::Complex32;
-use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
+use rustfft::num_complex::Complex32;
+use rustfft::{Fft, FftPlanner};
 
 /// The gain falls from 1 to 0 between this share of the lower rate's Nyquist frequency and all of it.
 const PASSBAND: f64 = 0.9;
@@ -61,8 +61,8 @@ pub(super) struct Resampler {
     /// In periods: a block, and the part at each of its ends that wraps around and is thrown away.
     block: u64,
     margin: u64,
-    forward: Arc<dyn RealToComplex<f32>>,
-    backward: Arc<dyn ComplexToReal<f32>>,
+    forward: Arc<dyn Fft<f32>>,
+    backward: Arc<dyn Fft<f32>>,
     gains: Vec<f32>,
 }
 
@@ -70,7 +70,7 @@ impl Resampler {
     fn new(ratio: Ratio) -> Self {
         let (margin, lower) = (ratio.reach(1), ratio.input.min(ratio.output));
         let block = (4 * margin).max(LEAST_BLOCK.div_ceil(lower)).next_power_of_two();
-        let (bins, mut planner) = (block * lower / 2, RealFftPlanner::new());
+        let (bins, mut planner) = (block * lower / 2, FftPlanner::new());
         let slope = |bin: u64| {
             let across = ((bin as f64 + 0.5) / bins as f64 - PASSBAND) / (1.0 - PASSBAND);
             (-0.5 * (DEVIATIONS * (2.0 * across - 1.0)).powi(2)).exp()
@@ -93,35 +93,49 @@ impl Resampler {
 
     /// The `wanted` output samples of a signal that is `samples` from `first` on, and silent elsewhere.
     pub fn resample(&self, samples: &[f32], first: u64, wanted: Range<u64>) -> Vec<f32> {
-        const SIZED: &str = "the buffers are the transforms' own, and the spectrum's ends are real";
-        let (Self { ratio, forward, backward, .. }, length) = (self, (wanted.end - wanted.start) as usize);
-        let (mut before, mut spectrum) = (forward.make_input_vec(), forward.make_output_vec());
-        let (mut filtered, mut after) = (backward.make_input_vec(), backward.make_output_vec());
-        let mut scratch = vec![Complex32::ZERO; forward.get_scratch_len().max(backward.get_scratch_len())];
-        let mut output = Vec::with_capacity(length);
+        let (Self { ratio, forward, backward, gains, .. }, length) = (self, (wanted.end - wanted.start) as usize);
+        let (mut before, mut after) = (vec![Complex32::ZERO; forward.len()], vec![Complex32::ZERO; backward.len()]);
+        let scratch_length = forward.get_inplace_scratch_len().max(backward.get_inplace_scratch_len());
+        let (mut scratch, mut spare) = (vec![Complex32::ZERO; scratch_length], [Vec::new(), Vec::new()]);
+        let (mut output, step) = (Vec::with_capacity(length), self.block - 2 * self.margin);
         while output.len() < length {
+            // The filter is real, so two blocks pass through it side by side, as real and imaginary parts.
             let next = wanted.start + output.len() as u64;
-            let start = (i128::from(next / ratio.output) - i128::from(self.margin)) * i128::from(ratio.input);
-            let offset = start - i128::from(first);
-            let silent = (-offset).clamp(0, before.len() as i128) as usize;
-            let source = &samples[offset.clamp(0, samples.len() as i128) as usize..];
-            let source = &source[..source.len().min(before.len() - silent)];
-            before[..silent].fill(0.0);
-            before[silent..][..source.len()].copy_from_slice(source);
-            before[silent + source.len()..].fill(0.0);
+            let start = (i128::from(next / ratio.output) - i128::from(self.margin)) * i128::from(ratio.input)
+                - i128::from(first);
+            let [spare_real, spare_imaginary] = &mut spare;
+            let real = part(samples, start, before.len(), spare_real);
+            let imaginary = part(samples, start + i128::from(step * ratio.input), before.len(), spare_imaginary);
+            before.iter_mut().zip(real.iter().zip(imaginary)).for_each(|(to, (&re, &im))| *to = Complex32 { re, im });
 
-            forward.process_with_scratch(&mut before, &mut spectrum, &mut scratch).expect(SIZED);
-            filtered.iter_mut().zip(&spectrum).zip(&self.gains).for_each(|((to, from), &gain)| *to = from * gain);
-            filtered[self.gains.len()..].fill(Complex32::ZERO);
-            filtered[0].im = 0.0;
-            backward.process_with_scratch(&mut filtered, &mut after, &mut scratch).expect(SIZED);
+            forward.process_with_scratch(&mut before, &mut scratch);
+            let (positive, negative) = after.split_at_mut(gains.len());
+            positive.iter_mut().zip(&before).zip(gains).for_each(|((to, from), &gain)| *to = from * gain);
+            negative.fill(Complex32::ZERO);
+            let mirrored = negative.iter_mut().rev().zip(before.iter().rev());
+            mirrored.zip(&gains[1..]).for_each(|((to, from), &gain)| *to = from * gain);
+            backward.process_with_scratch(&mut after, &mut scratch);
 
-            let sound = self.margin * ratio.output + next % ratio.output..(self.block - self.margin) * ratio.output;
-            let sound = &after[sound.start as usize..sound.end as usize];
-            output.extend_from_slice(&sound[..sound.len().min(length - output.len())]);
+            let sound = &after[(self.margin * ratio.output) as usize..][..(step * ratio.output) as usize];
+            output
+                .extend(sound[(next % ratio.output) as usize..].iter().take(length - output.len()).map(|pair| pair.re));
+            output.extend(sound.iter().take(length - output.len()).map(|pair| pair.im));
         }
         output
     }
+}
+
+/// `length` samples from `start`, made up in `spare` with silence where they reach past an end.
+fn part<'a>(samples: &'a [f32], start: i128, length: usize, spare: &'a mut Vec<f32>) -> &'a [f32] {
+    let (silent, rest) = ((-start).clamp(0, length as i128) as usize, start.clamp(0, samples.len() as i128) as usize);
+    let known = &samples[rest..samples.len().min(rest + length - silent)];
+    if known.len() == length {
+        return known;
+    }
+    spare.clear();
+    spare.resize(length, 0.0);
+    spare[silent..][..known.len()].copy_from_slice(known);
+    spare
 }
 
 /// The latest few, because planning a transform costs more than a short clip.
