@@ -79,6 +79,18 @@ def test_a_declared_size_over_the_limit_is_refused():
         load(film(1, size=(320, 240)), fs.Video(65536))
 
 
+def test_an_index_that_repeats_the_same_bytes_is_refused():
+    data, count = film(1, "mov", "mjpeg", pixels="yuvj420p", noise=40, muxer={"use_editlist": "0"}), 1000
+    data = bytearray(data[: data.rindex(b"stco") + 16])
+    for name, offset in ((b"stts", 12), (b"stsz", 12), (b"stco", 8)):
+        struct.pack_into(">I", data, data.rindex(name) + offset, count)
+    data += data[-4:] * (count - 1)
+    for start in (data.rindex(name) - 4 for name in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stco")):
+        struct.pack_into(">I", data, start, len(data) - start)
+    with pytest.raises(fs.DecodeError, match="lists far more than the file holds"):
+        load(bytes(data), fs.Video())
+
+
 def test_a_blob_cannot_make_ffmpeg_open_anything_else():
     Path("other.mp4").write_bytes(film(2))
     with socket.create_server(("127.0.0.1", 0)) as server:

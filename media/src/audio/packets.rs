@@ -21,12 +21,17 @@ impl Track<'_> {
         }
         loop {
             match self.reader.next_packet() {
-                Ok(Some(packet)) if packet.track_id != self.id => {}
+                Ok(Some(packet)) => {
+                    self.allowance.spend(packet.data.len())?;
+                    if packet.track_id == self.id {
+                        return Ok(Some(packet));
+                    }
+                }
                 // A live recording just stops. That it does so after a whole block has been checked.
                 Err(Error::IoError(error)) if error.kind() == UnexpectedEof && self.format == Format::Matroska => {
                     return Ok(None);
                 }
-                packet => return Ok(packet?),
+                end => return Ok(end?),
             }
         }
     }

@@ -8,13 +8,14 @@ use symphonia::core::packet::Packet;
 
 use super::format::Format;
 use super::{AudioOptions, SAMPLE_RATES, aac, opus};
-use crate::container::{Input, Kind, matroska, no_stream, truncated};
+use crate::container::{Allowance, Input, Kind, matroska, no_stream, truncated};
 use crate::{DecodeError, Result};
 
 pub(super) struct Track<'a> {
     pub reader: Box<dyn FormatReader + 'a>,
     /// Packets that were read too early, with the next one last.
     pub held: Vec<Packet>,
+    pub allowance: Allowance,
     pub id: u32,
     pub format: Format,
     pub name: &'static str,
@@ -52,6 +53,7 @@ impl<'a> Track<'a> {
         if will_decode && (blocks.is_truncated || header.as_ref().is_some_and(|header| header.is_truncated)) {
             return Err(truncated());
         }
+        let allowance = Allowance::of(input);
         let mut reader = format.reader(input, start)?;
         let gapless = if format == Format::Mp4 { itunes_gapless(reader.as_mut()) } else { None };
         let mut tracks =
@@ -109,6 +111,7 @@ impl<'a> Track<'a> {
             estimate: stated.or(track.num_frames),
             padding: samples(blocks.padding),
             reader,
+            allowance,
             format,
             name,
             parameters,

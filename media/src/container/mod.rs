@@ -13,6 +13,8 @@ use crate::image::Size;
 use crate::{DecodeError, Result};
 
 const MAX_STREAMS: usize = 1024;
+const MOST_REREADS: u64 = 16;
+const LEAST_PACKET_BYTES: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Container {
@@ -85,6 +87,22 @@ impl Header {
         };
         let found = wanted.map_or_else(|| streams().max_by_key(rank), |at| streams().nth(at));
         found.ok_or_else(|| no_stream(kind, wanted))
+    }
+}
+
+/// How much more may be read from a file. An index can point at the same bytes again and again, and so make a small file
+/// endless.
+pub(crate) struct Allowance(u64);
+
+impl Allowance {
+    pub fn of(input: &Input<'_>) -> Self {
+        Self(input.length.saturating_mul(MOST_REREADS))
+    }
+
+    pub fn spend(&mut self, packet_bytes: usize) -> Result<()> {
+        let left = self.0.checked_sub((packet_bytes as u64).max(LEAST_PACKET_BYTES));
+        self.0 = left.ok_or_else(|| DecodeError::new("its index lists far more than the file holds"))?;
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 
 use super::{Api, Decoder, Owned, Packet, abi, allocated};
 use crate::Result;
-use crate::container::{Container, Input, Kind, no_stream, truncated};
+use crate::container::{Allowance, Container, Input, Kind, no_stream, truncated};
 
 const BUFFER_BYTES: c_int = 32 << 10;
 const SEEK_BACKWARD: c_int = 1;
@@ -52,6 +52,7 @@ pub(crate) struct Demuxer<'a> {
     context: Owned<abi::FormatContext>,
     _io: Io,
     stream: *mut abi::Stream,
+    allowance: Allowance,
     input: PhantomData<&'a mut ()>,
 }
 
@@ -64,6 +65,7 @@ impl<'a> Demuxer<'a> {
             Container::Matroska => c"matroska",
             Container::Avi => c"avi",
         };
+        let allowance = Allowance::of(input);
         input.reader.rewind().map_err(crate::DecodeError::new)?;
         // SAFETY: the input outlives the contexts, and each pointer is checked before it is used.
         unsafe {
@@ -87,7 +89,7 @@ impl<'a> Demuxer<'a> {
             };
             let stream = streams().filter(is_video).nth(stream).ok_or_else(|| no_stream(Kind::Video, None))?;
             (*stream).discard = abi::DISCARD_DEFAULT;
-            Ok(Self { api, context, _io: io, stream, input: PhantomData })
+            Ok(Self { api, context, _io: io, stream, allowance, input: PhantomData })
         }
     }
 
@@ -134,6 +136,7 @@ impl<'a> Demuxer<'a> {
                 abi::END_OF_FILE => return Ok(None),
                 status => self.api.check(status)?,
             }
+            self.allowance.spend(packet.0.size as usize)?;
             if packet.0.stream == self.stream().index && packet.0.size > 0 {
                 return if packet.is_incomplete() { Err(truncated()) } else { Ok(Some(packet)) };
             }
