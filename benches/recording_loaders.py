@@ -17,7 +17,7 @@ RATE, FRAMES, SIDE = 16000, 8, 224
 # torchcodec needs FFmpeg's shared libraries: the system's, or these, which `benches/run` installs.
 _FFMPEG = CACHE.parent / "ffmpeg/lib"
 _AUDIO_BATCH, _VIDEO_BATCH = 32, 4
-_AUDIO_SECONDS_PER_CORE = 2000
+_AUDIO_SECONDS_PER_CORE = 1000
 _VIDEO_BATCHES_PER_CORE = 3
 
 
