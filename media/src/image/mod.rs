@@ -1,5 +1,6 @@
 //! From an encoded image to a tensor: decode only the crop, resize, turn upright, and store.
 
+mod cpu;
 mod encode;
 mod framing;
 mod geometry;
@@ -26,6 +27,7 @@ pub use self::framing::{Frame, Framing};
 pub(crate) use self::geometry::Turn;
 pub use self::geometry::{Region, Size};
 pub use self::info::{ImageInfo, info};
+pub use self::jpeg::SeekTable;
 pub use self::options::{Crop, Filter, ImageOptions, Layout, Mode, Normalize};
 pub use self::pixels::PixelRows;
 use self::raster::{Raster, View};
@@ -44,6 +46,7 @@ pub struct ImageDecoder {
     turned: Raster,
     unconverted: Vec<u8>,
     plain_png: png::PlainPng,
+    splicer: jpeg::Splicer,
     resizer: fast_image_resize::Resizer,
 }
 
@@ -55,7 +58,18 @@ impl ImageDecoder {
         options: &'a ImageOptions,
         framing: impl Into<Framing>,
     ) -> Result<Picture<'a>> {
-        let (framing, is_mask) = (framing.into(), options.mode == Mode::Index);
+        self.decode_with(bytes, options, framing.into(), None)
+    }
+
+    /// The same pixels, for an image that will be decoded again with the same `table`.
+    pub fn decode_with<'a>(
+        &'a mut self,
+        bytes: &[u8],
+        options: &'a ImageOptions,
+        framing: Framing,
+        table: Option<&mut SeekTable>,
+    ) -> Result<Picture<'a>> {
+        let is_mask = options.mode == Mode::Index;
         if bytes.starts_with(npy::MAGIC) {
             let rows = PixelRows::choose(&npy::Header::parse(bytes)?.0, options, framing)?;
             return Ok(self.decode_rows(&rows, &bytes[rows.bytes()], options));
@@ -63,7 +77,14 @@ impl ImageDecoder {
         if bytes.starts_with(&[0xff, 0xd8]) {
             let file = jpeg::Jpeg::parse(bytes)?;
             let plan = Plan::new(file.size, file.orientation, options, framing)?;
-            let region = file.decode(plan.stored_region, plan.stored_output, options, &mut self.decoded)?;
+            let region = file.decode(
+                plan.stored_region,
+                plan.stored_output,
+                options,
+                &mut self.splicer,
+                table,
+                &mut self.decoded,
+            )?;
             if is_mask && self.decoded.channels > 1 {
                 return Err(DecodeError::new("mode=\"index\" needs a palette or grey image, not a colour JPEG"));
             }

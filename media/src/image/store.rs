@@ -1,5 +1,6 @@
 //! The last pass: mirroring, colour mode and layout together, straight into the caller's tensor.
 
+use super::cpu::vectorised;
 use super::geometry::Turn;
 use super::raster::Raster;
 use super::{Frame, ImageOptions, Layout, Mode, Normalize, Size};
@@ -45,21 +46,6 @@ impl Picture<'_> {
             },
         );
     }
-}
-
-/// Runs `work` compiled for AVX2 where the processor has it. The loops below are written to vectorise when inlined.
-#[inline(always)]
-fn vectorised(work: impl FnOnce()) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2(work: impl FnOnce()) {
-            work();
-        }
-        // SAFETY: the processor has AVX2.
-        return unsafe { with_avx2(work) };
-    }
-    work();
 }
 
 #[inline(always)]

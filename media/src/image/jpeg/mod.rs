@@ -1,13 +1,18 @@
-//! JPEG through libjpeg-turbo, which is asked for no more rows, columns or resolution than the output needs.
+//! JPEG through libjpeg-turbo, which is asked for no more rows, columns or resolution than the output needs,
+//! and is given no more codes.
 
 mod luma;
 mod segments;
+mod splice;
 mod turbo;
 
 use std::borrow::Cow;
 
 use image::metadata::Orientation;
 
+pub use self::splice::SeekTable;
+pub(super) use self::splice::Splicer;
+use self::splice::Wanted;
 use self::turbo::{Format, Turbo};
 use super::raster::Raster;
 use super::{Filter, ImageOptions, Region, Size};
@@ -29,7 +34,15 @@ pub(super) struct Jpeg<'a> {
 
 impl Jpeg<'_> {
     /// Decodes at least `region`, and returns where that now lies in `raster`.
-    pub fn decode(&self, region: Region, output: Size, options: &ImageOptions, raster: &mut Raster) -> Result<Region> {
+    pub fn decode(
+        &self,
+        region: Region,
+        output: Size,
+        options: &ImageOptions,
+        splicer: &mut Splicer,
+        table: Option<&mut SeekTable>,
+        raster: &mut Raster,
+    ) -> Result<Region> {
         let format = match self.components {
             1 => Format::Gray,
             // Four bytes a pixel resize as fast as three, and are split into planes faster.
@@ -37,14 +50,30 @@ impl Jpeg<'_> {
             4 => Format::Cmyk,
             count => return Err(DecodeError::new(format!("a JPEG with {count} channels is not supported"))),
         };
-        let mut turbo = Turbo::open(&self.stream, self.size)?;
         let is_plain = self.bits == 8 && !self.is_lossless;
-
-        let divisor = if is_plain && options.filter != Filter::Nearest { self.divisor(region, output) } else { 1 };
+        let (can_crop, is_filtered) = (is_plain && !self.lacked_end, options.filter != Filter::Nearest);
+        let divisor = if is_plain && is_filtered { self.divisor(region, output) } else { 1 };
+        let reduction = if is_filtered {
+            (region.width / f64::from(output.width), region.height / f64::from(output.height))
+        } else {
+            (1.0, 1.0)
+        };
         let mut region = region.shrunk(divisor);
-        let scaled = turbo.shrink(divisor)?;
 
-        if is_plain && !self.lacked_end {
+        let (mut stream, mut size) = (&*self.stream, self.size);
+        let scaled = Size { width: size.width.div_ceil(divisor), height: size.height.div_ceil(divisor) };
+        let (columns, rows) = region.support(scaled, output, options.reach());
+        let [columns, rows] = [columns, rows].map(|range| range.start * divisor..range.end * divisor);
+        if can_crop
+            && let Some(spliced) = splicer.splice(stream, size, &Wanted { columns, rows, divisor, reduction }, table)
+        {
+            (stream, size) = (spliced.file, spliced.size);
+            region = region.relative_to(spliced.origin.0 / divisor, spliced.origin.1 / divisor);
+        }
+
+        let mut turbo = Turbo::open(stream, size)?;
+        let scaled = turbo.shrink(divisor)?;
+        if can_crop {
             let (columns, rows) = region.support(scaled, output, options.reach());
             let left = columns.start - columns.start % (8 * self.unit.0 / divisor);
             if turbo.crop(left..columns.end, rows.clone()) {

@@ -8,15 +8,17 @@ use super::Jpeg;
 use crate::image::Size;
 use crate::{DecodeError, Result};
 
-const START_OF_SCAN: u8 = 0xda;
-const END_OF_IMAGE: u8 = 0xd9;
+pub(super) const HUFFMAN_TABLES: u8 = 0xc4;
+pub(super) const END_OF_IMAGE: u8 = 0xd9;
+pub(super) const START_OF_SCAN: u8 = 0xda;
+pub(super) const RESTART_INTERVAL: u8 = 0xdd;
 const EXIF: u8 = 0xe1;
 
-struct Segment<'a> {
-    marker: u8,
-    start: usize,
-    end: usize,
-    body: &'a [u8],
+pub(super) struct Segment<'a> {
+    pub marker: u8,
+    pub start: usize,
+    pub end: usize,
+    pub body: &'a [u8],
 }
 
 /// The first segment at or after `from`. It passes over coded data and stray bytes alike.
@@ -31,12 +33,13 @@ fn next_segment(bytes: &[u8], from: usize) -> Option<Segment<'_>> {
     Some(Segment { marker, start, end, body: bytes.get(start + 4..end)? })
 }
 
-fn segments(bytes: &[u8], from: usize) -> impl Iterator<Item = Segment<'_>> {
-    std::iter::successors(next_segment(bytes, from), |previous| next_segment(bytes, previous.end))
+/// It looks for no segment before it is asked, as that after the scan's lies behind all the coded data.
+pub(super) fn segments(bytes: &[u8], mut from: usize) -> impl Iterator<Item = Segment<'_>> {
+    std::iter::from_fn(move || next_segment(bytes, from).inspect(|segment| from = segment.end))
 }
 
-fn is_frame(marker: u8) -> bool {
-    matches!(marker, 0xc0..=0xcf) && !matches!(marker, 0xc4 | 0xc8 | 0xcc)
+pub(super) fn is_frame(marker: u8) -> bool {
+    matches!(marker, 0xc0..=0xcf) && !matches!(marker, HUFFMAN_TABLES | 0xc8 | 0xcc)
 }
 
 impl<'a> Jpeg<'a> {
