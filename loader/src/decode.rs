@@ -12,6 +12,7 @@ use ferrosql_media::npy::{self, Header, Start};
 use serde::de::IgnoredAny;
 
 use crate::columns::Treatment;
+use crate::seek_tables::SeekTables;
 use crate::sinks::Sink;
 use crate::times::Stopwatch;
 use crate::{Decoder, Stage, arrays};
@@ -36,6 +37,8 @@ pub(crate) struct Task<'a> {
     pub cell: Option<Cell<'a>>,
     pub random: Random,
     pub framing: Framing,
+    /// The column's tables, and the row's place in the list.
+    pub seek: (&'a SeekTables, u64),
     pub sink: &'a Sink,
     pub row: usize,
 }
@@ -116,7 +119,8 @@ impl Task<'_> {
         if blob.starts_with(npy::MAGIC) != expects_pixels {
             self.column.expects_pixels.store(!expects_pixels, Relaxed);
         }
-        images.decode(blob, options, self.framing).map_err(undecodable)
+        let (tables, listed_row) = self.seek;
+        tables.lend(listed_row, |table| images.decode_with(blob, options, self.framing, table)).map_err(undecodable)
     }
 
     fn store_other(&self, blob: &[u8]) -> Result<()> {

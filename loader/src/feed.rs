@@ -11,6 +11,7 @@ use crate::columns::Columns;
 use crate::draft::{Draft, Pick};
 use crate::job::Job;
 use crate::order::Weights;
+use crate::seek_tables::SeekTables;
 use crate::tensor::BufferPool;
 use crate::times::Times;
 use crate::{Batch, BlobList, ColumnOptions, Form, RowList, Stage, queue};
@@ -63,6 +64,8 @@ pub struct Feed {
     pub(crate) skips_errors: bool,
     pub(crate) first_row: u64,
     pub(crate) buffers: Arc<BufferPool>,
+    /// For each column.
+    pub(crate) seek_tables: Vec<SeekTables>,
     pub(crate) times: Times,
     pub(crate) cache_fit: OnceLock<CacheFit>,
 }
@@ -78,6 +81,8 @@ impl Feed {
             columns.usable(chunk, skips_errors, |row| first_row + first + row as u64)?;
         }
         let weights = weights.map(|name| Weights::of(&list, &source, &name)).transpose()?;
+        let seek_tables =
+            columns.0.iter().map(|column| SeekTables::new(column.decoder.as_ref(), list.count())).collect();
         Ok(Self {
             list,
             source,
@@ -86,6 +91,7 @@ impl Feed {
             skips_errors,
             first_row,
             buffers,
+            seek_tables,
             times: Times::default(),
             cache_fit: OnceLock::new(),
         })
@@ -113,7 +119,7 @@ impl Feed {
         let draft = Draft::new(self, (0..).zip(positions).map(pick).collect())?;
         let job = Job::new(Arc::clone(self), draft, Form::Separate)?;
         std::thread::scope(|scope| {
-            for _ in 1..job.useful_threads(threads) {
+            for _ in 1..threads.min(job.rows_left()) {
                 scope.spawn(|| job.work(|| false));
             }
             job.work(|| false);

@@ -74,12 +74,9 @@ impl Job {
         Ok(Self { feed, form, picks, rows, slots, decoding, next_row, failures, skipped, _fetched: fetched })
     }
 
-    pub fn useful_threads(&self, threads: usize) -> usize {
-        if self.feed.columns.0.iter().any(|column| column.decoder.is_some()) {
-            threads.min(self.picks.len())
-        } else {
-            1
-        }
+    /// Those that no thread has taken.
+    pub fn rows_left(&self) -> usize {
+        if self.decoding.is_empty() { 0 } else { self.picks.len().saturating_sub(self.next_row.load(Relaxed)) }
     }
 
     /// Decodes rows until none is left.
@@ -111,7 +108,8 @@ impl Job {
             });
             let random = pick.random.child(column.stream);
             let framing = shared.map_or(random.into(), |frame| Framing::Like(*frame));
-            let task = Task { blobs: &self.feed.source.blobs, column, cell, random, framing, sink, row };
+            let seek = (&self.feed.seek_tables[at], pick.row);
+            let task = Task { blobs: &self.feed.source.blobs, column, cell, random, framing, seek, sink, row };
             // SAFETY: `next_row` hands each row to one thread.
             unsafe { task.run(stopwatch, || describe_row(&self.rows, row, self.feed.first_row + pick.row)) }?;
         }

@@ -21,6 +21,7 @@ mod queue;
 mod readahead;
 mod recordings;
 mod schedule;
+mod seek_tables;
 mod sinks;
 mod sounds;
 mod stack;
@@ -28,6 +29,7 @@ mod step;
 mod tensor;
 mod times;
 mod windows;
+mod workers;
 
 pub use self::collate::{Batch, BlobList, Column, Form};
 pub use self::columns::{ColumnOptions, Decoder, ImageColumn};
@@ -44,12 +46,14 @@ pub use self::windows::{Cuts, Window, Windows};
 use arrow::datatypes::DataType;
 use ferrosql_dataset::{Error, ErrorKind, Result};
 
+const THREAD_NAME: &str = "ferrosql-loader";
+
 fn is_blob(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
 }
 
 /// No pool outlives its task, so none is left over to hang in a forked child.
 fn start_threads(count: usize) -> Result<rayon::ThreadPool> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(count).thread_name(|_| "ferrosql-loader".to_owned());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count).thread_name(|_| THREAD_NAME.to_owned());
     pool.build().map_err(|error| Error::new(ErrorKind::Internal, error))
 }
