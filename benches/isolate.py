@@ -38,6 +38,7 @@ def call(
     *arguments: object,
     watch: Callable[[int], None] | None = None,
     loopback_only: bool = False,
+    environment: dict[str, str] | None = None,
 ) -> Result:
     """Any failure becomes the result's `error`. `watch` is called with the process id until the process ends."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+", errors="replace") as log:
@@ -46,7 +47,7 @@ def call(
         process = subprocess.Popen(
             [*(_LOOPBACK_ONLY if loopback_only else []), sys.executable, "-m", __name__, request, reply],
             cwd=Path(__file__).parent.parent,
-            env=os.environ | _ENVIRONMENT,
+            env=os.environ | _ENVIRONMENT | (environment or {}),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -30,6 +30,8 @@ class Job:
     rows: int
     batch_size: int
     threads: int | None = None
+    # Each epoch is a new loader's first, which knows nothing of any photo.
+    is_first_epoch: bool = False
 
     @property
     def side(self) -> int:
@@ -48,8 +50,10 @@ def open_ferrosql(job: Job) -> Epoch:
         "bytes": None,
     }[job.task]
     query = f"SELECT image, label FROM {stores.quoted(job.store)}"
-    loader = fs.Loader(query, batch_size=job.batch_size, shuffle=True, decode=decode, threads=job.threads)
-    return lambda: ((batch["image"], batch["label"]) for batch in loader)
+    options: dict[str, Any] = {"shuffle": True, "decode": decode, "threads": job.threads}
+    fresh = (fs.Loader(query, job.batch_size, seed=seed, **options) for seed in itertools.count())
+    loaders = fresh if job.is_first_epoch else itertools.repeat(next(fresh))
+    return lambda: ((batch["image"], batch["label"]) for batch in next(loaders))
 
 
 def _ferroload(job: Job) -> Epoch:

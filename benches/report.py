@@ -24,8 +24,9 @@ _SECTIONS: dict[Unit, str] = {
     "rows/s": "Writing, and reading files and by position (rows a second)",
     "s": "Time to the first batch (seconds)",
     "MB": "Peak anonymous memory (MB)",
+    "%": "What more cores would not speed up (%)",
 }
-_DECIMALS = {"ms": 1, "s": 2}
+_DECIMALS = {"ms": 1, "s": 2, "%": 2}
 _VERDICTS = {True: "yes", False: "**no**", None: ""}
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Unit = Literal["samples/s", "rows/s", "images/s", "ms", "s", "MB"]
+Unit = Literal["samples/s", "rows/s", "images/s", "ms", "s", "MB", "%"]
 # Figures in these units are held to a limit, and not set against a peer.
-LIMITED = ("s", "MB")
+LIMITED = ("s", "MB", "%")
 
 
 @dataclass

@@ -4,6 +4,7 @@ import math
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from . import (
@@ -13,6 +14,7 @@ from . import (
     images,
     isolate,
     loaders,
+    many_cores,
     memory,
     queries,
     recording_loaders,
@@ -28,12 +30,14 @@ from .results import Comparison, Result
 
 WORKLOADS = ["crop", "whole", "large", "png", "bytes", "pixels", "busy", *queries.SQL, "row", "write"]
 WORKLOADS += ["first-batch", "memory", "row-memory", "remote-photos", "remote-small"]
+WORKLOADS += ["serial", "in-flight"]
 WORKLOADS += list(files.FORMATS)
 WORKLOADS += list(signals.SQL)
 WORKLOADS += ["audio", "video"]
 WORKLOADS += scale.WORKLOADS
 
 _INTERVAL_SECONDS = 1.5
+_BATCHES_PER_CORE = 13
 _QUERY_ROWS = 1_000_000
 _LARGE_WRITE_BYTES = 2e9
 _MEMORY_DATASET_BYTES = 10e9
@@ -63,14 +67,16 @@ class Runner:
         match name:
             case "crop":
                 for folder in self._folders:
-                    yield self._load(f"Random crop to 224, {folder.name}", "crop", folder, target=1.6)
+                    yield from self._crop(f"Random crop to 224, {folder.name}", folder)
             case "whole":
                 for folder in self._folders:
-                    yield self._load(f"Whole image to 224, {folder.name}", "whole", folder, target=1.25)
+                    yield self._load(f"Whole image to 224, {folder.name}", "whole", folder, target=1.3)
             case "large":
                 # An epoch of as many batches of 128 would take each peer about a minute.
                 title = "Random crop to 224, 2 to 12 megapixels, batches of 8"
-                yield self._load(title, "crop", images.large(self._photos), target=1.6, batch_size=8)
+                yield from self._crop(title, images.large(self._photos), batch_size=8)
+            case "serial" | "in-flight":
+                yield from self._many_cores(name)
             case "png":
                 folder = images.thumbnails(self._photos)
                 yield self._load("32 x 32 PNG", "decode", folder, target=1.7, against="ferroload", per_core=128)
@@ -123,17 +129,42 @@ class Runner:
         target: float,
         against: str | None = None,
         batch_size: int = 128,
-        per_core: int = 13,
+        per_core: int = _BATCHES_PER_CORE,
     ) -> Comparison:
-        # Each worker gets the same number of full batches, enough to make an epoch's start and tail negligible.
-        batches = CORES * math.ceil(per_core * max(1, 2 / CORES) * self._scale)
-        corpus = Corpus(folder, batches * batch_size, {"decode": "png", "pixels": "npy"}.get(task, "jpg"))
+        corpus = self._corpus(folder, task, batch_size, per_core)
         comparison = Comparison(f"{title} ({_image_size(corpus)})", "samples/s", target, against=against)
         for name, contender in loaders.CONTENDERS.items():
             if task in contender.tasks:
                 job = loaders.Job(stores.location(corpus, contender.store), task, corpus.rows, batch_size)
                 self._enter(comparison, name, loaders.measure, job, self._seconds, needs=(corpus, contender.store))
         return comparison
+
+    def _corpus(self, folder: Path, task: loaders.Task, batch_size: int, per_core: int = _BATCHES_PER_CORE) -> Corpus:
+        # Each worker gets the same number of full batches, enough to make an epoch's start and tail negligible.
+        batches = CORES * math.ceil(per_core * max(1, 2 / CORES) * self._scale)
+        return Corpus(folder, batches * batch_size, {"decode": "png", "pixels": "npy"}.get(task, "jpg"))
+
+    def _crop(self, title: str, folder: Path, batch_size: int = 128) -> Iterator[Comparison]:
+        """ferrosql remembers where blocks lie by row, so copies of one photo gain nothing from each other."""
+        later = self._load(f"{title}, later epochs", "crop", folder, target=2.0, batch_size=batch_size)
+        first = replace(later, title=later.title.replace("later epochs", "first epoch"), results=dict(later.results))
+        corpus = self._corpus(folder, "crop", batch_size)
+        job = loaders.Job(stores.location(corpus, "ferroload"), "crop", corpus.rows, batch_size, is_first_epoch=True)
+        self._enter(first, "ferrosql", loaders.measure, job, self._seconds)
+        yield from (first, later)
+
+    def _many_cores(self, name: str) -> Iterator[Comparison]:
+        if "ferrosql" not in self._contenders:
+            return
+        thumbnails = Corpus(images.thumbnails(self._photos), 50_000, "png")
+        if name == "in-flight":
+            yield from many_cores.idle_shares(thumbnails, 2 * self._seconds)
+            return
+        lightest = min(self._folders, key=lambda folder: images.mean_bytes(images.find(folder)))
+        photos = self._corpus(lightest, "crop", 128)
+        yield from many_cores.serial_shares(
+            f"a random crop ({_image_size(photos)})", photos, thumbnails, self._seconds / 2
+        )
 
     def _pixels(self, folder: Path) -> Iterator[Comparison]:
         title = f"Random crop to 224 from pixels stored at {_STORED_SIDE}, {folder.name}"
