@@ -1,5 +1,6 @@
 """A text corpus in JSONL, Parquet and CSV, read into Python objects and into Arrow."""
 
+import functools
 import itertools
 import json
 import random
@@ -18,6 +19,8 @@ from .results import Result
 
 FORMATS = {"jsonl": "JSONL", "parquet": "Parquet", "csv": "CSV"}
 _BATCH_ROWS = 1024
+# Its default of a million rows is slower.
+_DUCKDB_BATCH_ROWS = 8192
 # It would take a minute for all.
 _HF_ROWS = 100_000
 
@@ -49,11 +52,15 @@ def _ferrosql(path: Path):
     return fs.sql(f"FROM {stores.quoted(path)}")
 
 
-def _duckdb(path: Path):
+@functools.cache
+def _connection():
     import duckdb
 
-    settings = {"threads": CORES, "autoinstall_known_extensions": False}
-    return duckdb.connect(config=settings).execute(f"FROM {stores.quoted(path)}")
+    return duckdb.connect(config={"threads": CORES, "autoinstall_known_extensions": False})
+
+
+def _duckdb(path: Path):
+    return _connection().execute(f"FROM {stores.quoted(path)}")
 
 
 def _pyarrow_batches(path: Path) -> Iterator[pa.RecordBatch]:
@@ -74,7 +81,7 @@ def _axolotl_ids(path: Path) -> Iterator[int]:
     """It gives a list for each column, and builds no dict for a row."""
     from fast_axolotl import streaming_dataset_reader
 
-    batches = streaming_dataset_reader(str(path), path.suffix[1:].replace("jsonl", "json"), _BATCH_ROWS, CORES)
+    batches = streaming_dataset_reader(str(path), path.suffix[1:], _BATCH_ROWS, CORES)
     return itertools.chain.from_iterable(batch["id"] for batch in batches)
 
 
@@ -102,7 +109,7 @@ TO_PYTHON: dict[str, Callable[[Path], Iterator[object]]] = {
 TO_ARROW: dict[str, Callable[[Path], pa.Table]] = {
     "ferrosql": lambda path: _ferrosql(path).to_arrow(),
     "pyarrow": _pyarrow_table,
-    "duckdb": lambda path: _duckdb(path).to_arrow_table(),
+    "duckdb": lambda path: _duckdb(path).to_arrow_table(_DUCKDB_BATCH_ROWS),
 }
 CONTENDERS = TO_PYTHON
 

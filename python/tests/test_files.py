@@ -117,13 +117,13 @@ def test_a_large_row_group_comes_in_order_and_in_small_batches():
 
 
 def test_what_save_to_disk_writes():
-    for split, start in (("train", 2), ("test", 0)):
+    for split, start in (("train", 2), ("extra", 0)):
         save(f"saved/{split}/data-00000-of-00001.arrow", Path(save("stream.arrows", numbered(2, start))).read_bytes())
         save(f"saved/{split}/cache-5f2a.arrow", {"indices": [1]})
         save(f"saved/{split}/state.json", json.dumps({"_data_files": [{"filename": "data-00000-of-00001.arrow"}]}))
         save(f"saved/{split}/dataset_info.json", "{}")
-    save("saved/dataset_dict.json", '{"splits": ["train", "test"]}')
-    assert read("saved") == numbered(4).to_pydict() | {"split": ["test", "test", "train", "train"]}
+    save("saved/dataset_dict.json", '{"splits": ["train", "extra"]}')
+    assert read("saved") == numbered(4).to_pydict() | {"split": ["extra", "extra", "train", "train"]}
     assert read("saved/train")["id"] == [2, 3]
 
 

@@ -18,6 +18,14 @@ pub(crate) const MAX_COLUMNS: usize = 1000;
 pub(crate) const BATCH_ROWS: usize = 8192;
 pub(crate) const BATCH_BYTES: usize = 4 << 20;
 
+/// After so many rows, their size tells how much room the rest of a batch needs.
+const TELLING_ROWS: usize = 64;
+
+/// How many times the `read` bytes of the telling rows the rest of their batch will take of those `left`, and a bit.
+fn times_as_many(read: usize, left: usize) -> f64 {
+    1.1 * (left as f64 / read.max(1) as f64).min((BATCH_ROWS / TELLING_ROWS) as f64)
+}
+
 /// What to do about a line that does not fit the columns that earlier ones gave.
 pub(crate) const INFER_ALL: &str =
     "the columns were taken from the first lines, and read_files(path, infer_all => true) takes them from all";

@@ -8,7 +8,7 @@ use super::records::{Record, Records, after_last_record};
 use super::types::Reading;
 use crate::formats::chunks::{Chunk, Chunks};
 use crate::formats::text::quoted;
-use crate::formats::{BATCH_ROWS, INFER_ALL};
+use crate::formats::{BATCH_ROWS, INFER_ALL, TELLING_ROWS, times_as_many};
 
 /// Some rows, with NULL for an empty cell.
 pub(crate) struct Cells {
@@ -42,6 +42,18 @@ impl Cells {
     }
 }
 
+/// The size of each column in the next batch, going by its first rows. Room made at once spares copying.
+fn likely_bytes(mut records: Records<'_>, width: usize) -> Vec<usize> {
+    let (start, mut record, mut bytes) = (records.at, Record::default(), vec![0usize; width]);
+    for _ in 0..TELLING_ROWS {
+        if records.read(&mut record).unwrap_or(false) {
+            bytes.iter_mut().zip(&record.cells).for_each(|(bytes, cell)| *bytes += cell.len());
+        }
+    }
+    let times = 1.0 + times_as_many(records.at - start, records.left());
+    bytes.into_iter().map(|bytes| (bytes as f64 * times) as usize).collect()
+}
+
 impl Header {
     pub fn next_chunk(&self, chunks: &mut Chunks) -> Result<Option<Chunk>> {
         chunks.next(|bytes, is_last| if is_last { None } else { after_last_record(bytes, self.separator) })
@@ -54,7 +66,8 @@ impl Header {
         let width = self.names.len();
         let named = (0..width).rfind(|&column| self.is_titled(column)).map_or(0, |last| last + 1);
         loop {
-            let mut columns: Vec<_> = is_wanted.iter().map(|is_wanted| is_wanted.then(StringBuilder::new)).collect();
+            let builder = |(is_wanted, bytes): (&bool, _)| is_wanted.then(|| StringBuilder::with_capacity(0, bytes));
+            let mut columns: Vec<_> = is_wanted.iter().zip(likely_bytes(records.clone(), width)).map(builder).collect();
             let (mut lines, mut short_row) = (Vec::new(), None);
             while lines.len() < BATCH_ROWS && records.read(&mut record)? {
                 let (line, count) = (record.line, record.cells.len());

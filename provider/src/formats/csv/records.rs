@@ -57,6 +57,17 @@ fn quoted(bytes: &[u8], separator: u8) -> Quoted {
     if bytes.get(end).is_none_or(ends_cell) { Quoted::Closed(close, end) } else { Quoted::Stray }
 }
 
+/// With one quote for each two.
+fn undoubled(inside: &str) -> Cow<'_, str> {
+    let (mut text, mut start) = (String::new(), 0);
+    for quote in memchr::memchr_iter(b'"', inside.as_bytes()).step_by(2) {
+        text.reserve(inside.len() - start);
+        text.push_str(&inside[start..=quote]);
+        start = quote + 2;
+    }
+    if start == 0 { inside.into() } else { (text + &inside[start..]).into() }
+}
+
 /// The end of the last record that is surely whole.
 pub(super) fn after_last_record(bytes: &[u8], separator: u8) -> Option<usize> {
     let bytes = &bytes[..after_last_line(bytes)?];
@@ -78,6 +89,7 @@ pub(super) fn after_last_record(bytes: &[u8], separator: u8) -> Option<usize> {
 }
 
 /// Gives the records that have any text. After an error it goes on at the next line.
+#[derive(Clone)]
 pub(super) struct Records<'a> {
     text: &'a str,
     pub at: usize,
@@ -92,6 +104,11 @@ impl<'a> Records<'a> {
         Self { text, at: 0, separator, line, trims: true }
     }
 
+    /// The number of bytes that have yet to be read.
+    pub fn left(&self) -> usize {
+        self.text.len() - self.at
+    }
+
     #[inline]
     fn cell(&mut self) -> Result<Cow<'a, str>> {
         let rest = &self.text[self.at..];
@@ -102,7 +119,7 @@ impl<'a> Records<'a> {
                 let is_plain = memchr3(b'"', b'\n', b'\r', inside.as_bytes()).is_none();
                 self.at += spaces + end;
                 self.line += if is_plain { 0 } else { line_ends(inside.as_bytes()) };
-                return Ok(if is_plain { inside.into() } else { inside.replace("\"\"", "\"").into() });
+                return Ok(if is_plain { inside.into() } else { undoubled(inside) });
             }
             if self.separator != b'\t' {
                 return Err(Error::corrupt(format_args!(

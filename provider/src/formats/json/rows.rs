@@ -9,13 +9,11 @@ use super::column::{self, Column};
 use super::framing::Objects;
 use super::parser::{Parser, Step};
 use super::{Shape, explained};
-use crate::formats::BATCH_ROWS;
 use crate::formats::text::{line_ends, lines, quoted};
+use crate::formats::{BATCH_ROWS, TELLING_ROWS, times_as_many};
 
 /// Files that were joined end to end may each have had a byte-order mark.
 const BETWEEN: [char; 6] = ['\n', '\r', ' ', '\t', ',', '\u{feff}'];
-/// After so many rows, their size tells how much room the others need.
-const TELLING_ROWS: usize = 64;
 
 impl Objects {
     /// Has `take` parse the next object. Returns false after the last.
@@ -89,8 +87,7 @@ impl Layout {
             let (mut rows, start) = (self.builder(columns), parser.at);
             while rows.len() < BATCH_ROWS && objects.next(&mut parser, |parser| rows.add(parser))? {
                 if rows.len() == TELLING_ROWS {
-                    let times = (parser.text.len() - parser.at) as f64 / (parser.at - start) as f64;
-                    let times = 1.05 * times.min((BATCH_ROWS / TELLING_ROWS) as f64);
+                    let times = times_as_many(parser.at - start, parser.text.len() - parser.at);
                     rows.children.iter_mut().for_each(|(_, child)| child.reserve(times));
                 }
             }
