@@ -22,7 +22,9 @@ pub fn convert(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
         return Ok(Arc::clone(array));
     }
     let is_unsliced = |list: &ListArray| list.offsets()[0] == 0 && !list.value_type().is_nested();
-    let is_safe = !data_type.is_nested() || array.as_list_opt().is_some_and(is_unsliced);
+    let is_safe = !data_type.is_nested()
+        || array.as_list_opt().is_some_and(is_unsliced)
+        || array.as_fixed_size_list_opt().is_some_and(|list| !list.value_type().is_nested());
     Ok(arrow::compute::cast(&if is_safe { Arc::clone(array) } else { compacted(array)? }, data_type)?)
 }
 

@@ -13,7 +13,7 @@ use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
 
 use super::cache::{COLUMNS, ColumnKey, FOOTER_NAMES, FOOTERS};
-use super::{TextKinds, Zones};
+use super::{TextKinds, Vectors, Zones};
 use crate::storage::{Object, Stamp};
 use crate::{Error, Location, Result};
 
@@ -38,6 +38,7 @@ struct ColumnFacts {
     leaf: Option<usize>,
     zones: OnceLock<Result<Arc<Zones>>>,
     text_kinds: OnceLock<TextKinds>,
+    vectors: OnceLock<Option<Vectors>>,
 }
 
 impl IndexFile {
@@ -140,6 +141,15 @@ impl IndexFile {
         }
         let kinds = TextKinds::scan(self, column)?;
         Ok(*known.get_or_init(|| kinds))
+    }
+
+    pub fn vectors(&self, column: usize) -> Option<&Vectors> {
+        self.columns[column].vectors.get_or_init(|| Vectors::of(self, column)).as_ref()
+    }
+
+    /// Any rows of one of its columns of `vectors`. Nothing is cached, as nothing is decoded.
+    pub fn read_vectors(&self, vectors: &Vectors, rows: &[u64]) -> Result<ArrayRef> {
+        vectors.read(&self.object, rows).map_err(|error| error.at(self.location()))
     }
 
     /// The values of `columns` in `rows`, which must not be empty. Only the pages that hold them are read.

@@ -105,11 +105,16 @@ impl Object {
             let wanted: Vec<_> = ranges.iter().map(|range| (Arc::clone(file), range.clone())).collect();
             return remote::load(&wanted, granule).map_err(|(_, error)| error);
         }
+        self.reopened()?.read_ranges(ranges)
+    }
+
+    /// A [closed](Self::closed) local file, open again.
+    pub fn reopened(&self) -> Result<Self> {
         let reopened = Self::open_unnamed(&self.location, None)?;
         if reopened.stamp != self.stamp {
             return Err(Error::corrupt("it has changed since the query was planned; run the query again"));
         }
-        reopened.read_ranges(ranges)
+        Ok(reopened)
     }
 
     /// Hands all of the file to `take`, in order, from the store and never from the cache.

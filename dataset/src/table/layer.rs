@@ -165,6 +165,24 @@ impl Layer {
         })
     }
 
+    /// The file's row for each of `ids`, or one beyond its end.
+    pub(super) fn rows_of(&self, ids: &Range<u64>) -> Result<Vec<u64>> {
+        let segments = match self.order()? {
+            Order::Clustered(segments) => segments,
+            Order::Scattered { row_of_id, .. } => return Ok(row_of_id[ids.start as usize..ids.end as usize].to_vec()),
+        };
+        let mut rows = vec![NO_ROW; (ids.end - ids.start) as usize];
+        for piece in segments.holding(ids).map(|at| segments.zones.rows[at].clone()) {
+            let piece_ids = self.layout.file.read(&[self.id_column()], piece.clone())?.remove(0);
+            for (row, id) in piece.zip(piece_ids.as_primitive::<UInt64Type>().values()) {
+                if let Some(slot) = rows.get_mut(id.wrapping_sub(ids.start) as usize) {
+                    *slot = row;
+                }
+            }
+        }
+        Ok(rows)
+    }
+
     fn read_clustered(&self, segments: &Segments, ids: &Range<u64>, columns: &[usize]) -> Result<Vec<ArrayRef>> {
         let file = &self.layout.file;
         let pieces: Vec<Range<u64>> = segments.holding(ids).map(|at| segments.zones.rows[at].clone()).collect();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Int64Type, UInt32Type};
 
 use crate::blob::{member_is_at, shard_name};
@@ -115,6 +115,16 @@ impl Layout {
             Stored::NameHash(modality) => self.name_hashes.get(modality).copied(),
             Stored::Value(name) => self.values.get(name).copied(),
         }
+    }
+
+    /// The file's `rows` of `stored`, if it can read that as vectors.
+    pub fn read_vectors(
+        &self,
+        stored: Stored<'_>,
+        rows: impl FnOnce() -> Result<Vec<u64>>,
+    ) -> Result<Option<ArrayRef>> {
+        let vectors = self.position(stored).and_then(|column| self.file.vectors(column));
+        vectors.map(|vectors| self.file.read_vectors(vectors, &rows()?)).transpose()
     }
 
     /// The positions of the metadata columns, in the file's order.

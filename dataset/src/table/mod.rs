@@ -11,6 +11,7 @@ mod stored;
 mod summary;
 mod take;
 mod types;
+mod vectors;
 mod weight;
 
 use std::ops::Range;

@@ -45,6 +45,20 @@ impl Rows {
         self.keep.as_ref().map_or((self.ids.end - self.ids.start) as usize, |(_, predicate)| predicate.count())
     }
 
+    pub(super) fn ids(&self) -> &Range<u64> {
+        &self.ids
+    }
+
+    /// From one item for each id of the range.
+    pub(super) fn chosen(&self, all: impl IntoIterator<Item = u64>) -> Vec<u64> {
+        match &self.keep {
+            None => all.into_iter().collect(),
+            Some((mask, _)) => {
+                all.into_iter().zip(mask).filter_map(|(item, is_kept)| is_kept.then_some(item)).collect()
+            }
+        }
+    }
+
     fn sample_ids(&self) -> Int64Array {
         let start = self.ids.start as i64;
         match &self.keep {
@@ -108,9 +122,14 @@ impl Table {
         let data_type = column.field.data_type();
         let mut merged: Option<ArrayRef> = None;
         for &source in &column.sources {
-            let Some(values) = self.sources[source].read(&rows.ids, &[stored])?.remove(0) else { continue };
+            let source = &self.sources[source];
+            let mut values = if data_type.is_list() { source.read_vectors(rows, stored)? } else { None };
+            if values.is_none() {
+                values = source.read(&rows.ids, &[stored])?.remove(0).map(|all| rows.select(all)).transpose()?;
+            }
+            let Some(values) = values else { continue };
             // The words that ferroload stores for a missing number do not parse, and so become NULL.
-            let values = convert(&rows.select(values)?, data_type).map_err(|error| {
+            let values = convert(&values, data_type).map_err(|error| {
                 Error::corrupt(format_args!(
                     "dataset {}: column '{}': {error}",
                     self.dataset.root(),

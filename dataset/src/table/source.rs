@@ -104,8 +104,7 @@ impl Source {
     pub fn read(&self, ids: &Range<u64>, wanted: &[Stored<'_>]) -> Result<Vec<Option<ArrayRef>>> {
         match self {
             Self::Base(base) => {
-                let (part, rows) = base.locate(ids);
-                let layout = base.layout(part)?;
+                let (layout, rows) = base.rows_of(ids)?;
                 layout.with_present(wanted, |columns| layout.file.read(columns, rows))
             }
             Self::Layer(entry) => match entry.layer_for(ids)? {
@@ -165,6 +164,12 @@ impl Base {
             })
         });
         Ok(Self { dataset: dataset.clone(), parts: parts.collect::<Result<_>>()? })
+    }
+
+    /// The part that holds `ids`, and their rows in it.
+    pub(super) fn rows_of(&self, ids: &Range<u64>) -> Result<(&Layout, Range<u64>)> {
+        let (part, rows) = self.locate(ids);
+        Ok((self.layout(part)?, rows))
     }
 
     fn locate(&self, ids: &Range<u64>) -> (&Part, Range<u64>) {

@@ -12,10 +12,11 @@ use parquet::file::properties::WriterProperties;
 use parquet::schema::types::ColumnPath;
 
 use super::shape::{Shape, stripes};
+use super::vectors::VectorColumn;
 use crate::commit::{FileKind, NewFiles};
-use crate::index::{IndexFile, NAN_COLUMNS_KEY};
+use crate::index::{IndexFile, NAN_COLUMNS_KEY, VECTORS_KEY};
 use crate::storage::Upload;
-use crate::{Result, Table};
+use crate::{Error, Result, Table};
 
 const PAGE_ROWS: usize = 2048;
 /// A row group is held in memory until it is whole.
@@ -39,41 +40,59 @@ fn leaf_values(array: &dyn Array) -> usize {
     }
 }
 
+fn options(schema: &Schema, vectors: &[VectorColumn]) -> ArrowWriterOptions {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_max_row_group_row_count(Some(Table::STRIPE_ROWS as usize))
+        .set_max_row_group_bytes(Some(MAX_GROUP_BYTES))
+        .set_data_page_row_count_limit(PAGE_ROWS)
+        .set_dictionary_enabled(false);
+    for field in schema.fields().iter().filter(|field| !field.data_type().is_nested()) {
+        let (name, path) = (field.name(), ColumnPath::from(field.name().as_str()));
+        let mut namesakes = schema.fields().iter().filter(|other| other.name() == name);
+        // Ids, offsets, names and measurements hardly repeat, so a dictionary would only cost time.
+        if (name == "sample_id" || name.ends_with("_off")) && namesakes.all(|field| field.data_type().is_integer()) {
+            properties = properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
+        } else if name != "basename" && !field.data_type().is_floating() {
+            properties = properties.set_column_dictionary_enabled(path, true);
+        }
+    }
+    for column in vectors {
+        properties = properties.set_column_compression(column.path.clone(), Compression::UNCOMPRESSED);
+    }
+    // ferroload panics on Arrow types that it does not know, and would learn of them from this metadata.
+    ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true)
+}
+
 /// One part or layer file.
 pub(crate) struct IndexWriter {
     path: String,
     pub rows: u64,
-    parquet: ArrowWriter<Upload>,
+    schema: SchemaRef,
+    /// Until the first rows show how to store the columns, and `parquet` takes it over.
+    upload: Option<Upload>,
+    parquet: Option<ArrowWriter<Upload>>,
     nan_columns: BTreeSet<usize>,
     /// Of a layer's file: the span of its ids so far.
     ids: Option<(u64, u64)>,
+    vectors: Vec<VectorColumn>,
 }
 
 impl IndexWriter {
     pub fn new(files: &NewFiles, kind: FileKind, schema: &SchemaRef) -> Result<Self> {
-        let mut properties = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            .set_max_row_group_row_count(Some(Table::STRIPE_ROWS as usize))
-            .set_max_row_group_bytes(Some(MAX_GROUP_BYTES))
-            .set_data_page_row_count_limit(PAGE_ROWS)
-            .set_dictionary_enabled(false);
-        for field in schema.fields().iter().filter(|field| !field.data_type().is_nested()) {
-            let (name, path) = (field.name(), ColumnPath::from(field.name().as_str()));
-            let mut namesakes = schema.fields().iter().filter(|other| other.name() == name);
-            // Ids, offsets, names and measurements hardly repeat, so a dictionary would only cost time.
-            if (name == "sample_id" || name.ends_with("_off")) && namesakes.all(|field| field.data_type().is_integer())
-            {
-                properties = properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
-            } else if name != "basename" && !field.data_type().is_floating() {
-                properties = properties.set_column_dictionary_enabled(path, true);
-            }
-        }
-        // ferroload panics on Arrow types that it does not know, and would learn of them from this metadata.
-        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
         let (path, upload) = files.start(kind, u64::MAX)?;
-        let parquet = ArrowWriter::try_new_with_options(upload, Arc::clone(schema), options)?;
         let ids = matches!(kind, FileKind::Layer).then_some((u64::MAX, 0));
-        Ok(Self { path, rows: 0, parquet, nan_columns: BTreeSet::new(), ids })
+        let (schema, upload) = (Arc::clone(schema), Some(upload));
+        Ok(Self {
+            path,
+            rows: 0,
+            schema,
+            upload,
+            parquet: None,
+            nan_columns: BTreeSet::new(),
+            ids,
+            vectors: Vec::new(),
+        })
     }
 
     /// The writer in `slot`, which is started if there is none.
@@ -118,7 +137,19 @@ impl IndexWriter {
         copy.finish(files)
     }
 
+    fn parquet(&mut self) -> Result<&mut ArrowWriter<Upload>> {
+        if let Some(upload) = self.upload.take() {
+            let options = options(&self.schema, &self.vectors);
+            self.parquet = Some(ArrowWriter::try_new_with_options(upload, Arc::clone(&self.schema), options)?);
+        }
+        self.parquet.as_mut().ok_or_else(|| Error::argument("the index file could not be started"))
+    }
+
     pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
+        if self.rows == 0 {
+            self.vectors = VectorColumn::find(rows);
+        }
+        self.vectors.retain_mut(|column| column.add(rows));
         for (position, array) in rows.columns().iter().enumerate() {
             if array.as_primitive_opt::<Float64Type>().is_some_and(|floats| floats.iter().flatten().any(f64::is_nan)) {
                 self.nan_columns.insert(position);
@@ -133,9 +164,10 @@ impl IndexWriter {
         let step = (MAX_PIECE_VALUES / row_values.max(1)).max(1);
         for start in (0..rows.num_rows()).step_by(step) {
             let piece = rows.slice(start, step.min(rows.num_rows() - start));
-            self.parquet.write(&piece)?;
-            if self.parquet.in_progress_rows() * row_values >= MAX_GROUP_VALUES {
-                self.parquet.flush()?;
+            let parquet = self.parquet()?;
+            parquet.write(&piece)?;
+            if parquet.in_progress_rows() * row_values >= MAX_GROUP_VALUES {
+                parquet.flush()?;
             }
         }
         Ok(())
@@ -144,12 +176,14 @@ impl IndexWriter {
     /// Returns its path and its number of rows.
     pub fn finish(mut self, files: &NewFiles) -> Result<(String, u64)> {
         let positions: Vec<String> = self.nan_columns.iter().map(usize::to_string).collect();
-        self.parquet.append_key_value_metadata(KeyValue::new(NAN_COLUMNS_KEY.to_owned(), positions.join(",")));
-        files.finish_with_ids(
-            &self.path,
-            self.parquet.into_inner()?,
-            self.ids.map(|(start, end)| (start.min(end), end)),
-        )?;
+        self.parquet()?.append_key_value_metadata(KeyValue::new(NAN_COLUMNS_KEY.to_owned(), positions.join(",")));
+        let mut parquet = self.parquet.expect("it has just been used");
+        if !self.vectors.is_empty() {
+            let notes: Vec<_> = self.vectors.iter().map(|column| &column.note).collect();
+            let notes = serde_json::to_string(&notes).expect("they are numbers");
+            parquet.append_key_value_metadata(KeyValue::new(VECTORS_KEY.to_owned(), notes));
+        }
+        files.finish_with_ids(&self.path, parquet.into_inner()?, self.ids.map(|(start, end)| (start.min(end), end)))?;
         Ok((self.path, self.rows))
     }
 }

@@ -23,6 +23,7 @@ mod shape;
 mod shard;
 mod types;
 mod update;
+mod vectors;
 
 use std::sync::Arc;
 
