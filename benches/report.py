@@ -22,7 +22,7 @@ _SECTIONS: dict[Unit, str] = {
     "images/s": "Media functions (images a second)",
     "ms": "Queries (milliseconds)",
     "rows/s": "Writing, and reading files and by position (rows a second)",
-    "s": "Time to the first batch (seconds)",
+    "s": "Time to the first batch or the result (seconds)",
     "MB": "Peak anonymous memory (MB)",
     "%": "What more cores would not speed up (%)",
 }

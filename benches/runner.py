@@ -21,6 +21,7 @@ from . import (
     remote,
     rows,
     scale,
+    search,
     signals,
     stores,
     writers,
@@ -35,6 +36,7 @@ WORKLOADS += list(files.FORMATS)
 WORKLOADS += list(signals.SQL)
 WORKLOADS += ["audio", "video"]
 WORKLOADS += scale.WORKLOADS
+WORKLOADS += search.WORKLOADS
 
 _INTERVAL_SECONDS = 1.5
 _BATCHES_PER_CORE = 13
@@ -117,6 +119,8 @@ class Runner:
                 yield from self._files(name)
             case _ if name in scale.WORKLOADS:
                 yield from scale.workload(name, self._heaviest, self._contenders, self._scale, self._repeats)
+            case _ if name in search.WORKLOADS:
+                yield from search.compare(name, self._contenders, self._scale, self._repeats)
             case _:
                 yield from self._query(name)
 

@@ -11,10 +11,12 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "python/tests"))
 
+import ferrosql as fs
 from support.datasets import (
     NONE,
     SHARD,
@@ -26,6 +28,7 @@ from support.datasets import (
     write_parts,
     write_samples,
 )
+from support.vectors import lists
 
 # The first byte of each blob is 0xa0 plus its sample_id, so that a result in hex can be read at a glance.
 PETS = [
@@ -101,6 +104,15 @@ def write_damaged(out):
     (out / "holiday").mkdir()
 
 
+def write_arrows(root):
+    """ferroload would store lists as text, so the layer is ours."""
+    write(root, [{"image": bytes([0xA0 + i])} for i in range(7)])
+    plane, missing = np.array([[1, 0], [0, 2], [0, 0], [-3, 0], [0, 0], [1, 1]]), np.arange(6) == 2
+    rows = fs.sql("SELECT sample_id, basename FROM read_ferroload(?) LIMIT 6", [root]).to_arrow()
+    rows = rows.append_column("embedding", lists(np.pad(plane, [(0, 0), (0, 14)]).astype(np.float32), missing))
+    fs.write(rows.append_column("plane", lists(plane.astype(np.float16), missing)), root, layer="model")
+
+
 def main(out):
     write_pets(out / "pets")
     sounds = [("cat", "c0", 4), ("dog", "c1", 4), ("cow", "c2", 4), ("bird", "c3", 2)]
@@ -110,6 +122,7 @@ def main(out):
     write_samples(out / "Mixed Case", mixed, ["Photo"])
     write(out / "empty", [])
     write_pictures(out / "pictures")
+    write_arrows(out / "arrows")
     write_oddities(out)
     write_damaged(out)
     for name in ('it\'s 100% "é" #1', "p*", "[p]ets", "label=7/data"):

@@ -23,6 +23,8 @@ pub struct Survey {
     /// Floats that are better taken from our cache than from `read_parquet`, which could not prune by them. They are
     /// slow to decompress, and a top-N that delays its blobs would do that twice.
     pub scores: Vec<usize>,
+    /// For each column of embeddings that we read directly, and so faster than `read_parquet`: how many at a time.
+    pub vector_rows: Vec<Option<usize>>,
 }
 
 /// Rows of one index part. DuckDB fills no batch from two files, so a part whose blobs are heavy is listed several
@@ -68,6 +70,10 @@ impl Survey {
         Ok(Self {
             slices,
             complete_blobs: columns.clone().filter(is_complete).collect(),
+            vector_rows: columns
+                .clone()
+                .map(|at| (table.vector_bytes(at) > 0).then(|| table.piece_rows(&[at])))
+                .collect(),
             scores: columns.filter(is_score).collect(),
         })
     }

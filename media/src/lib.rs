@@ -7,6 +7,7 @@ pub mod functions;
 pub mod image;
 pub mod npy;
 mod random;
+pub mod search;
 pub mod video;
 mod window;
 

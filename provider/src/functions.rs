@@ -11,6 +11,7 @@ use ferrosql_dataset::blob::{cells_of_references, is_reference};
 use ferrosql_dataset::{Access, BlobReader, Error, ErrorKind, parallel};
 use ferrosql_media::functions::{Body, Call, FUNCTIONS, Failure, Function, Kind};
 
+use crate::cosine::cosine_distance;
 use crate::error::to_engine;
 use crate::fetch::read_function;
 
@@ -21,7 +22,12 @@ pub fn scalar_functions(access: &Access) -> Vec<ScalarUDF> {
         access: access.clone(),
         signature: Signature::user_defined(Volatility::Immutable),
     };
-    FUNCTIONS.iter().map(wrap).map(ScalarUDF::new_from_impl).chain([read_function(access.clone())]).collect()
+    FUNCTIONS
+        .iter()
+        .map(wrap)
+        .map(ScalarUDF::new_from_impl)
+        .chain([read_function(access.clone()), cosine_distance()])
+        .collect()
 }
 
 pub(crate) fn media_function(function: &ScalarUDF) -> Option<&'static Function> {

@@ -2,6 +2,8 @@
 //!
 //! [`Session`] is a ready context with DuckDB's habits. [`install`] adds the tables to a context of your own.
 
+mod cosine;
+mod duplicates;
 mod error;
 mod export;
 mod fetch;

@@ -3,6 +3,7 @@
 from ferrosql._native import __version__
 from ferrosql.dataset import Dataset
 from ferrosql.decoders import Array, Image, Json, Text
+from ferrosql.duplicates import near_duplicates
 from ferrosql.errors import (
     AccessError,
     ArgumentError,
@@ -69,6 +70,7 @@ __all__ = [
     "diff",
     "drop_layer",
     "io_stats",
+    "near_duplicates",
     "read_files",
     "read_folder",
     "read_huggingface",

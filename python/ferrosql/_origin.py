@@ -142,15 +142,10 @@ class Statement(Origin):
 
 
 @dataclass(frozen=True)
-class Side(Origin):
-    """One of the two results of `Query.split`."""
+class Derived(Origin):
+    """What a method makes of another query."""
 
     whole: Origin
-    options: tuple[float, str | None, str | None, int]
-    side: int
-
-    def plan(self) -> _native.Query:
-        return self.whole.plan().split(*self.options)[self.side]
 
     def can_pickle(self) -> bool:
         return self.whole.can_pickle()
@@ -160,6 +155,27 @@ class Side(Origin):
 
     def at(self, versions: Iterator[int]) -> Origin:
         return replace(self, whole=self.whole.at(versions))
+
+
+@dataclass(frozen=True)
+class Side(Derived):
+    """One of the two results of `Query.split`."""
+
+    options: tuple[float, str | None, str | None, int]
+    side: int
+
+    def plan(self) -> _native.Query:
+        return self.whole.plan().split(*self.options)[self.side]
+
+
+@dataclass(frozen=True)
+class Clustered(Derived):
+    """The result of `near_duplicates`."""
+
+    options: tuple[str, int, str]
+
+    def plan(self) -> _native.Query:
+        return self.whole.plan().near_duplicates(*self.options)
 
 
 def select_all(session: _native.Session, table: str) -> _native.Query:

@@ -26,7 +26,7 @@ def results_table(results: object, sample_ids: list[int], basenames: list[str]) 
 
 
 def column_of(values: Any) -> pa.Array:
-    values = _plain(values)
+    values = plain(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
@@ -37,11 +37,11 @@ def column_of(values: Any) -> pa.Array:
         for size in reversed(values.shape[1:]):
             column = pa.FixedSizeListArray.from_arrays(column, size)
         return column
-    rows = map(_plain, values)
+    rows = map(plain, values)
     return pa.array([row.tolist() if isinstance(row, np.ndarray) and row.ndim > 1 else row for row in rows])
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Any framework's tensor as NumPy's."""
     if hasattr(value, "detach"):
         value = value.detach().cpu()

@@ -17,6 +17,7 @@ from ferrosql import _native
 from ferrosql._checks import PathLike, absolute, path_text, path_texts, thread_count, whole_number
 from ferrosql._foreign import arrow_stream
 from ferrosql._origin import Opaque, Origin, Pin, Settings, Statement, Storage, Table, select_all
+from ferrosql._results import plain
 from ferrosql.errors import ArgumentError, DataWarning, QueryError
 from ferrosql.query import Query
 
@@ -174,7 +175,7 @@ def _params_table(params: Params) -> pa.Table | None:
     columns = {}
     for name, value in named:
         try:
-            columns[str(name)] = pa.array([os.fspath(value) if isinstance(value, os.PathLike) else value])
+            columns[str(name)] = pa.array([os.fspath(value) if isinstance(value, os.PathLike) else plain(value)])
         except (pa.ArrowException, OverflowError) as error:
             raise ArgumentError(f"params: the value for ${name} has no SQL type: {error}") from error
     return pa.table(columns) if columns else None

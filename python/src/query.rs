@@ -51,6 +51,10 @@ impl Query {
         Ok((Self(train), Self(test)))
     }
 
+    fn near_duplicates(&self, py: Python<'_>, column: &str, max_distance: u32, name: &str) -> PyResult<Self> {
+        detached(py, || self.0.near_duplicates(column, max_distance, name)).map(Self)
+    }
+
     /// Runs to the end first, so that an error keeps its class.
     fn collect(&self, py: Python<'_>) -> PyResult<Stream> {
         detached(py, || {

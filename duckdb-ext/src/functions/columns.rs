@@ -1,7 +1,7 @@
 //! The functions that give a table's columns by row position.
 //!
-//! Each takes a handle, a column, `file_index`, `file_row_number` and a spare argument, which is never read. For a
-//! blob it is one more of the scan's columns, because DuckDB delays a projection past a top-N only if this spares
+//! Each takes a handle, a column, `file_index`, `file_row_number` and a spare argument, which a call never reads.
+//! For a blob it is one more of the scan's columns, because DuckDB delays a projection past a top-N only if this spares
 //! it a column.
 
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use arrow::datatypes::{DataType, Int64Type, UInt64Type};
 use ferrosql_dataset::blob::reference_type;
 use ferrosql_dataset::{Error, Result, Table, convert};
 
+use super::lists::Lists;
 use super::{Function, Output};
 use crate::scan::Scan;
 use crate::signals;
@@ -29,14 +30,23 @@ pub enum Carrier {
     Boolean,
     Integer,
     Float,
-    /// A list of floats, such as an embedding.
-    Floats,
+    /// Lists of floats, such as embeddings. The v2 API makes them arrays, of the size that the spare argument gives.
+    Singles,
+    Doubles,
     Text,
 }
 
 impl Carrier {
-    pub const ALL: [Self; 7] =
-        [Self::Blob, Self::Reference, Self::Boolean, Self::Integer, Self::Float, Self::Floats, Self::Text];
+    pub const ALL: [Self; 8] = [
+        Self::Blob,
+        Self::Reference,
+        Self::Boolean,
+        Self::Integer,
+        Self::Float,
+        Self::Singles,
+        Self::Doubles,
+        Self::Text,
+    ];
 
     pub fn of(table: &Table, column: usize) -> Self {
         match table.schema().field(column).data_type() {
@@ -48,7 +58,11 @@ impl Carrier {
             DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
                 if item.data_type().is_floating() =>
             {
-                Self::Floats
+                if item.data_type() == &DataType::Float64 {
+                    Self::Doubles
+                } else {
+                    Self::Singles
+                }
             }
             _ => Self::Text,
         }
@@ -61,7 +75,8 @@ impl Carrier {
             Self::Boolean => "ferrosql_boolean",
             Self::Integer => "ferrosql_integer",
             Self::Float => "ferrosql_float",
-            Self::Floats => "ferrosql_floats",
+            Self::Singles => "ferrosql_singles",
+            Self::Doubles => "ferrosql_doubles",
             Self::Text => "ferrosql_text",
         }
     }
@@ -73,9 +88,15 @@ impl Carrier {
             Self::Boolean => DataType::Boolean,
             Self::Integer => DataType::Int64,
             Self::Float => DataType::Float64,
-            Self::Floats => DataType::new_list(DataType::Float64, true),
+            Self::Singles => DataType::new_list(DataType::Float32, true),
+            Self::Doubles => DataType::new_list(DataType::Float64, true),
             Self::Text => DataType::Utf8,
         }
+    }
+
+    /// Whether `function` is the carrier of a list.
+    pub fn gives_lists(function: &Function) -> bool {
+        [Self::Singles.name(), Self::Doubles.name()].contains(&function.name)
     }
 
     pub(super) fn function(self) -> Function {
@@ -96,6 +117,9 @@ impl Carrier {
             return Err(Error::argument(format_args!("{} cannot give column {column}", self.name())));
         }
         let (ids, blobs) = (sample_ids(&scan, &arguments[2], &arguments[3])?, &state.blobs);
+        if matches!(self, Self::Singles | Self::Doubles) {
+            return Ok(Output::Lists(Lists { scan, column, ids }));
+        }
         let read = || scan.read(Some(column), &ids, |ids| table.take(ids, column, blobs));
         let values = signals::stoppable(state.watch.as_ref(), read)?;
         Ok(match self {

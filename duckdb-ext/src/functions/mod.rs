@@ -1,7 +1,9 @@
 //! Every scalar function, from Arrow arrays to Arrow arrays. Both of DuckDB's APIs register this one list.
 
 mod columns;
+mod cosine;
 mod expand;
+mod lists;
 mod media;
 mod output;
 
@@ -49,6 +51,7 @@ pub fn all() -> Vec<Function> {
         .chain(Carrier::ALL.map(Carrier::function))
         .chain(stores::functions())
         .chain(media::functions())
+        .chain(cosine::overloads())
         .collect()
 }
 

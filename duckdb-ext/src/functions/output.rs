@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, LargeBinaryArray};
+use arrow::datatypes::DataType;
 use ferrosql_dataset::Result;
 use ferrosql_dataset::blob::Cell;
 
+use super::lists::Lists;
 use super::media::MediaRows;
 use crate::signals;
 use crate::state::State;
@@ -19,6 +21,7 @@ pub enum Output {
     Values(ArrayRef),
     /// Blobs that the state's reader still has to fetch, and the bytes of those that it has.
     Cells(LargeBinaryArray, u64),
+    Lists(Lists),
     Media(MediaRows),
 }
 
@@ -28,9 +31,10 @@ impl Output {
     }
 
     /// One or more rows, from `start` on.
-    pub fn next(&mut self, start: usize, state: &State) -> Result<Vec<ArrayRef>> {
+    pub fn next(&mut self, start: usize, data_type: &DataType, state: &State) -> Result<Vec<ArrayRef>> {
         match self {
             Self::Values(values) => Ok(vec![Arc::clone(values)]),
+            Self::Lists(lists) => Ok(vec![lists.next(start, data_type, state)?]),
             Self::Media(rows) => rows.next(start, &state.settings),
             Self::Cells(cells, held) => {
                 // On what has been read, because a length that a damaged index claims deserves its own error.

@@ -5,6 +5,7 @@ mod v2;
 mod vector;
 
 use arrow::array::{Array, ArrayRef};
+use arrow::datatypes::DataType;
 use ferrosql_dataset::{Error, Result};
 
 use self::vector::Vector;
@@ -20,7 +21,7 @@ fn call<V: Vector>(
     function: &Function,
     state: &mut State,
     argument: impl Fn(usize) -> Result<V>,
-    result: &V,
+    (result, result_type): (&V, &DataType),
     rows: usize,
 ) -> Result<()> {
     if rows == 0 {
@@ -35,8 +36,8 @@ fn call<V: Vector>(
     while written < rows {
         let pieces = Error::catching(|| {
             signals::check(state.watch.as_ref())?;
-            let pieces = output.next(written, state)?;
-            let fits = |piece: &ArrayRef| piece.data_type() == &function.result;
+            let pieces = output.next(written, result_type, state)?;
+            let fits = |piece: &ArrayRef| piece.data_type() == result_type;
             let count: usize = pieces.iter().map(Array::len).sum();
             assert!(pieces.iter().all(fits) && (1..=rows - written).contains(&count), "a result that fits its vector");
             Ok(pieces)

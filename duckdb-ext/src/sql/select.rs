@@ -27,7 +27,9 @@ pub fn select_table(scan: &Scan, settings: &Settings) -> Result<String> {
     for (column, (field, stored)) in table.schema().fields().iter().zip(&scan.stored.columns).enumerate() {
         let (name, carrier) = (identifier(field.name()), Carrier::of(table, column));
         let call = |function: &str, spare: &str| format!("{function}({handle}, {column}, {POSITION}, {spare})");
-        let stored = stored.as_ref().filter(|_| !scan.survey.scores.contains(&column));
+        let stored = stored
+            .as_ref()
+            .filter(|_| !scan.survey.scores.contains(&column) && scan.survey.vector_rows[column].is_none());
         let value = match stored.filter(|stored| casts_alike(&stored.data_type, field.data_type())) {
             Some(stored) => {
                 let known_type = is_read_as_named(&stored.data_type).then_some(&stored.data_type);
@@ -39,7 +41,13 @@ pub fn select_table(scan: &Scan, settings: &Settings) -> Result<String> {
                 outer.push(format!("{} AS {name}", call(function, &format!("({spare})"))));
                 continue;
             }
-            None => typed(&call(carrier.name(), "NULL"), Some(&carrier.data_type()), field)?,
+            None => {
+                let size = match field.data_type() {
+                    DataType::FixedSizeList(_, size) => size.to_string(),
+                    _ => "NULL".to_owned(),
+                };
+                typed(&call(carrier.name(), &size), Some(&carrier.data_type()), field)?
+            }
         };
         inner.push(format!("{value} AS v{column}"));
         outer.push(format!("t.v{column} AS {name}"));

@@ -9,11 +9,13 @@ mod stream;
 mod streamed;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::AsArray;
 use arrow::datatypes::{Int64Type, SchemaRef};
 use datafusion::catalog::TableProvider;
-use datafusion::datasource::{ViewTable, source_as_provider};
+use datafusion::common::TableReference;
+use datafusion::datasource::{ViewTable, provider_as_source, source_as_provider};
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::functions_aggregate::count::count_all;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
@@ -36,6 +38,15 @@ pub struct Query {
     pub(crate) plan: LogicalPlan,
     pub(crate) optimized: LogicalPlan,
     pub(crate) interrupt: Interrupt,
+}
+
+pub(crate) fn table_scan(kind: &str, table: Arc<dyn TableProvider>) -> Result<LogicalPlan> {
+    // The optimiser takes scans of one name for the same rows.
+    static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+    let name = TableReference::bare(format!("{kind}_{}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed)));
+    LogicalPlanBuilder::scan(name, provider_as_source(table), None)
+        .and_then(LogicalPlanBuilder::build)
+        .map_err(from_engine)
 }
 
 impl Query {

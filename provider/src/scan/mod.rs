@@ -3,6 +3,7 @@
 mod predicate;
 mod run;
 mod schedule;
+mod stage;
 
 use std::fmt;
 use std::ops::Range;
@@ -56,7 +57,7 @@ impl FerroloadScanExec {
     ) -> Result<Self> {
         let schema = Arc::new(table.schema().project(&columns)?);
         let filter = filter.map(|filter| Predicate::new(&table, filter).map(Arc::new)).transpose()?;
-        let mut runs = schedule::runs(&table, &schema);
+        let mut runs = schedule::runs(&table, &columns, &schema);
         if let Some(filter) = &filter {
             runs = filter.prune_by_id(&table, runs);
         }

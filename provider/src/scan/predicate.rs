@@ -3,28 +3,27 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt64Array};
-use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
-use datafusion::common::cast::as_boolean_array;
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Column, ScalarValue};
 use datafusion::error::Result;
+use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::{CastExpr, TryCastExpr};
-use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
+use datafusion::physical_expr::expressions::{BinaryExpr, CastExpr, TryCastExpr};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
-use ferrosql_dataset::{BlobReader, Nulls, Rows, Summary, Table};
+use ferrosql_dataset::{Nulls, Rows, Summary, Table};
 
+use super::stage::{Stage, uses_lists};
 use crate::error::to_engine;
 
 /// A filter on columns of the index. It prunes by their statistics, and then tests the rows that are left.
 #[derive(Debug)]
 pub(super) struct Predicate {
     pub expr: Arc<dyn PhysicalExpr>,
-    /// The table's columns that it uses, and their schema.
+    pub stages: Vec<Stage>,
+    /// The table's columns that it uses.
     columns: Vec<usize>,
-    schema: SchemaRef,
     pruning: Option<PruningPredicate>,
 }
 
@@ -41,14 +40,20 @@ pub(crate) fn pruning_predicate(expr: &Arc<dyn PhysicalExpr>, schema: &SchemaRef
 
 impl Predicate {
     pub fn new(table: &Table, expr: Arc<dyn PhysicalExpr>) -> Result<Self> {
-        let columns = collect_columns(&expr).into_iter().map(|column| table.schema().index_of(column.name()));
-        let mut columns = columns.collect::<Result<Vec<_>, _>>()?;
-        columns.sort_unstable();
-        columns.dedup();
-        let schema = Arc::new(table.schema().project(&columns)?);
-        let expr = reassign_expr_columns(expr, &schema)?;
+        let stages = Stage::split(table, &expr)?;
+        let Stage { expr, columns, schema, .. } = Stage::new(table, expr)?;
         let pruning = pruning_predicate(&expr, &schema);
-        Ok(Self { expr, columns, schema, pruning })
+        Ok(Self { expr, stages, columns, pruning })
+    }
+
+    /// For a filter that may let more rows through. It is made anew for each run.
+    pub fn of_hint(table: &Table, expr: Arc<dyn PhysicalExpr>) -> Result<Self> {
+        if !uses_lists(table, &expr) {
+            return Self::new(table, expr);
+        }
+        // Statistics say nothing about a distance.
+        let expr = without_ties(&expr).unwrap_or(expr);
+        Ok(Self { stages: Stage::split(table, &expr)?, expr, columns: Vec::new(), pruning: None })
     }
 
     /// Those of `runs` that may match, going by their ids alone. No file is opened.
@@ -78,17 +83,17 @@ impl Predicate {
         let verdicts = may_match.into_iter().flatten().chain(std::iter::repeat(true));
         summary.spans.into_iter().zip(verdicts).filter_map(|(span, may_match)| may_match.then_some(span))
     }
+}
 
-    pub fn read(&self, table: &Table, rows: &Rows, blobs: &BlobReader) -> Result<RecordBatch> {
-        batch(&self.schema, table.read(rows, &self.columns, blobs).map_err(to_engine)?, rows)
+/// `key <= bound` for a top-N's `key < bound OR (key = bound AND …)`, which would compute the key twice.
+fn without_ties(expr: &Arc<dyn PhysicalExpr>) -> Option<Arc<dyn PhysicalExpr>> {
+    fn operands(expr: &Arc<dyn PhysicalExpr>, op: Operator) -> Option<[&Arc<dyn PhysicalExpr>; 2]> {
+        expr.downcast_ref::<BinaryExpr>().filter(|both| *both.op() == op).map(|both| [both.left(), both.right()])
     }
-
-    /// One bit per row of what `read` gave. NULL does not match.
-    pub fn test(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
-        let verdicts = self.expr.evaluate(batch)?.into_array(batch.num_rows())?;
-        let (values, nulls) = as_boolean_array(&verdicts)?.clone().into_parts();
-        Ok(nulls.map_or_else(|| values.clone(), |nulls| &values & nulls.inner()))
-    }
+    let [below, tied] = operands(expr, Operator::Or)?;
+    let [key, bound] = operands(below, Operator::Lt)?;
+    let is_same = operands(operands(tied, Operator::And)?[0], Operator::Eq)? == [key, bound];
+    is_same.then(|| Arc::new(BinaryExpr::new(Arc::clone(key), Operator::LtEq, Arc::clone(bound))) as _)
 }
 
 pub(super) fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: &Rows) -> Result<RecordBatch> {

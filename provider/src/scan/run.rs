@@ -32,7 +32,7 @@ pub(super) struct RunReader {
 impl RunReader {
     pub fn read(&self, run: Range<u64>) -> Result<Vec<RecordBatch>> {
         let hint = conjunction_opt(self.hints.iter().cloned()).map(snapshot_physical_expr).transpose()?;
-        let hint = hint.and_then(|hint| Predicate::new(&self.table, hint).ok());
+        let hint = hint.and_then(|hint| Predicate::of_hint(&self.table, hint).ok());
         let mut stretches = vec![run];
         for predicate in self.filter.as_deref().into_iter().chain(&hint) {
             let pruned = stretches.into_iter().map(|ids| predicate.prune(&self.table, ids));
@@ -52,21 +52,16 @@ impl RunReader {
     }
 
     fn matching(&self, ids: Range<u64>, hint: Option<&Predicate>) -> Result<Option<Rows>> {
-        let all = Rows::all(ids.clone());
-        let mut mask = self.table.existing(&ids).map_err(to_engine)?;
-        let narrow = |mask: Option<BooleanBuffer>, by: BooleanBuffer| Some(mask.map_or(by.clone(), |mask| &mask & &by));
-        if let Some(filter) = &self.filter {
-            mask = narrow(mask, filter.test(&filter.read(&self.table, &all, &self.blobs)?)?);
-        }
+        let existing = self.table.existing(&ids).map_err(to_engine)?;
+        let mut mask = existing.unwrap_or_else(|| BooleanBuffer::new_set((ids.end - ids.start) as usize));
         // A hint also sees rows that the filter rejects, so it may fail where the query would not.
-        if let Some(hint) = hint.filter(|_| mask.as_ref().is_none_or(|mask| mask.count_set_bits() > 0))
-            && let Ok(passed) = hint.test(&hint.read(&self.table, &all, &self.blobs)?)
-        {
-            mask = narrow(mask, passed);
+        for (predicate, is_lenient) in [(self.filter.as_deref(), false), (hint, true)] {
+            for stage in predicate.iter().flat_map(|predicate| &predicate.stages) {
+                if mask.count_set_bits() > 0 {
+                    mask = stage.narrow((&self.table, &self.blobs), &ids, mask, is_lenient)?;
+                }
+            }
         }
-        Ok(match mask {
-            Some(mask) => Rows::masked(ids, &mask),
-            None => Some(all),
-        })
+        Ok(Rows::masked(ids, &mask))
     }
 }

@@ -22,10 +22,16 @@ pub(super) fn row_bytes(schema: &Schema) -> usize {
 }
 
 /// All of the table's ids, in runs that are worth a job and whose output stays small.
-pub(super) fn runs(table: &Table, output: &Schema) -> Vec<Range<u64>> {
+pub(super) fn runs(table: &Table, columns: &[usize], output: &Schema) -> Vec<Range<u64>> {
     let stripe_bytes = row_bytes(output).max(1) * Table::STRIPE_ROWS as usize;
     // A job reads its stripes one after another, which in a store takes a round trip each.
     let most_stripes = if table.dataset().root().is_remote() { 1 } else { MAX_JOB_STRIPES };
+    let most_rows = 1u64 << table.rows_within(columns, JOB_BYTES).ilog2();
+    if most_rows < Table::STRIPE_ROWS {
+        let cut =
+            |ids: Range<u64>| ids.clone().step_by(most_rows as usize).map(move |at| at..ids.end.min(at + most_rows));
+        return table.runs(1).flat_map(cut).collect();
+    }
     table.runs((JOB_BYTES / stripe_bytes).clamp(1, most_stripes) as u64).collect()
 }
 

@@ -12,17 +12,15 @@ mod yields;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::{MemTable, TableProvider};
 use datafusion::common::{ScalarValue, TableReference};
-use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use ferrosql_dataset::{Access, Result, StorageOptions, runtime};
 use parking_lot::Mutex;
@@ -30,7 +28,7 @@ use parking_lot::Mutex;
 pub use self::effect::Effect;
 pub use self::pins::Pin;
 pub(crate) use self::pins::Pins;
-use crate::query::{Interrupt, interruptibly, stream_table};
+use crate::query::{Interrupt, interruptibly, stream_table, table_scan};
 use crate::relations::{Named, Request};
 use crate::{Query, export, from_engine};
 
@@ -144,11 +142,7 @@ impl Session {
     }
 
     pub(crate) fn read_table(&self, kind: &str, table: Arc<dyn TableProvider>) -> Result<Query> {
-        // The optimiser takes scans of one name for the same rows.
-        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
-        let name = TableReference::bare(format!("{kind}_{}", NEXT_NUMBER.fetch_add(1, Ordering::Relaxed)));
-        let scan = LogicalPlanBuilder::scan(name, provider_as_source(table), None).and_then(LogicalPlanBuilder::build);
-        self.query(scan.map_err(from_engine)?)
+        self.query(table_scan(kind, table)?)
     }
 
     /// The same as `FROM 'path'`.

@@ -61,7 +61,7 @@ impl Query {
     }
 
     /// For a write that links, it stops short of the fetch, which comes with it.
-    fn plan_to_write(&self, links: bool) -> Result<(Arc<dyn ExecutionPlan>, Fetcher)> {
+    pub(crate) fn plan_to_write(&self, links: bool) -> Result<(Arc<dyn ExecutionPlan>, Fetcher)> {
         let plan = if links { self.keeping_cells()?.physical()? } else { self.physical()? };
         Ok(match plan.downcast_ref::<BlobFetchExec>().filter(|_| links) {
             Some(fetch) => (Arc::clone(&fetch.input), fetch.fetcher.clone()),

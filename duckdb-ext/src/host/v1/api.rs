@@ -130,7 +130,9 @@ impl LogicalType {
             DataType::Utf8 => DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR,
             DataType::LargeBinary | DataType::BinaryView => DUCKDB_TYPE_DUCKDB_TYPE_BLOB,
             // SAFETY: the item's type lives until the end of the statement.
-            DataType::List(item) => return Self(unsafe { duckdb_create_list_type(Self::of(item.data_type()).0) }),
+            DataType::List(item) | DataType::LargeListView(item) => {
+                return Self(unsafe { duckdb_create_list_type(Self::of(item.data_type()).0) });
+            }
             DataType::Struct(fields) => {
                 let members: Vec<_> = fields.iter().map(|of| (c_text(of.name()), Self::of(of.data_type()))).collect();
                 let (mut names, mut types): (Vec<_>, Vec<_>) =

@@ -130,7 +130,7 @@ unsafe extern "C-unwind" fn execute(info: duckdb_function_info, input: duckdb_da
         let rows = duckdb_data_chunk_get_size(input) as usize;
         // This API has no state that lasts for a query.
         let mut state = State::new(reported.settings());
-        if let Err(error) = super::call(function, &mut state, argument, &Lent(result), rows) {
+        if let Err(error) = super::call(function, &mut state, argument, (&Lent(result), &function.result), rows) {
             duckdb_scalar_function_set_error(info, c_text(error).as_ptr());
         }
     }

@@ -2,14 +2,17 @@
 
 use std::ptr::null_mut;
 
+use arrow::datatypes::DataType;
 use ferrosql_dataset::Result;
 use ferrosql_dataset::request::Request;
 use libduckdb_sys::v2::*;
 
 use super::api::{Lent, Owned, duck, opaque, owned_text, printed, report, text};
-use crate::functions::{Function, expand, names_dataset};
+use super::types::field_of;
+use crate::functions::{Carrier, Function, expand, names_dataset};
 use crate::settings::{self, Settings};
 use crate::signals::{self, Watch};
+use crate::sql::type_name;
 use crate::state::State;
 use crate::stores::Stores;
 
@@ -91,7 +94,36 @@ pub(super) unsafe extern "C" fn execute(
         let argument = |at: usize| duck!(duckdb_v2_scalar_function_exec_get_arg(info, at as u64) => _).map(Lent);
         let result = Lent(duck!(duckdb_v2_scalar_function_exec_get_result(info) => _)?);
         let rows = duck!(duckdb_v2_scalar_function_exec_get_row_count(info) => _)?;
-        crate::host::call(function, state, argument, &result, rows as usize)
+        let mut result_type = function.result.clone();
+        if Carrier::gives_lists(function) {
+            let bound = Owned(duck!(duckdb_v2_vector_get_logical_type(result.0) => _)?, duckdb_v2_logical_type_destroy);
+            result_type = field_of("", bound.0)?.data_type().clone();
+        }
+        crate::host::call(function, state, argument, (&result, &result_type), rows as usize)
+    });
+}
+
+/// Makes a carrier's lists arrays, if its last argument is a size. DuckDB's own cast would copy them number by number.
+pub(super) unsafe extern "C" fn size_lists(
+    info: duckdb_v2_function_bind_info_handle,
+    types: duckdb_v2_scalar_function_resolve_types_info_handle,
+    context: duckdb_v2_context_handle,
+    error: *mut duckdb_v2_error_info_handle,
+) {
+    report(error, || {
+        let registered = duck!(duckdb_v2_function_bind_get_user_data(info) => _)?.cast::<(Function, Stores)>();
+        // SAFETY: registration gave DuckDB this.
+        let function = unsafe { &(*registered).0 };
+        let last = duck!(duckdb_v2_function_bind_get_arg_value(info, function.parameters.len() as u64 - 1) => _)?;
+        let size = printed(Owned(last, duckdb_v2_value_destroy).0)?;
+        let name = match (&function.result, size.parse()) {
+            (DataType::List(item), Ok(size)) => type_name(&DataType::FixedSizeList(item.clone(), size))?,
+            (list, _) => type_name(list)?,
+        };
+        let factory = duck!(duckdb_v2_context_get_factory(context) => _)?;
+        let result = duck!(duckdb_v2_factory_create_type_from_text(factory, &text(&name)) => _)?;
+        let result = Owned(result, duckdb_v2_logical_type_destroy);
+        duck!(duckdb_v2_scalar_function_resolve_types_set_return_type(types, result.0))
     });
 }
 

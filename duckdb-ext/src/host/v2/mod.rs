@@ -19,7 +19,7 @@ use libduckdb_sys::v2::DUCKDB_V2_MACRO_FUNCTION_TYPE::*;
 use libduckdb_sys::v2::*;
 
 use self::api::{Owned, duck, opaque, report, text};
-use crate::functions::{self, Function};
+use crate::functions::{self, Carrier, Function};
 use crate::macros::{self, LATE_ROWS, LATE_ROWS_DEFAULT, LATE_ROWS_SETTING, Macro};
 use crate::sql::type_name;
 use crate::stores::Stores;
@@ -102,6 +102,9 @@ impl Registrar {
         }
         if function.media.is_some() || function.name == functions::READ {
             duck!(duckdb_v2_scalar_function_set_bind_callback(built.0, Some(callbacks::note_thread)))?;
+        }
+        if Carrier::gives_lists(&function) {
+            duck!(duckdb_v2_scalar_function_set_resolve_types_callback(built.0, Some(callbacks::size_lists)))?;
         }
         if function.name == functions::COMPLETE_BLOB {
             duck!(duckdb_v2_scalar_function_set_stats_callback(built.0, Some(callbacks::never_null)))?;

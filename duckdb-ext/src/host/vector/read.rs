@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use arrow::array::{
     ArrayData, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder, BooleanArray, Decimal128Array,
-    DurationMicrosecondArray, FixedSizeBinaryArray, FixedSizeListArray, ListArray, MapArray, StructArray, UInt64Array,
-    make_array, new_null_array,
+    DurationMicrosecondArray, FixedSizeBinaryArray, FixedSizeListArray, LargeListViewArray, ListArray, MapArray,
+    StructArray, UInt64Array, make_array, new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, take};
@@ -27,17 +27,15 @@ struct Interval {
 
 /// `vector` has at least `rows` rows of DuckDB's type for `data_type`; `FixedSizeBinary` stands for `UUID`.
 ///
-/// A `BinaryView` borrows the vector's blobs or texts, and must not outlive it. Every other type is a copy.
+/// A `BinaryView` borrows the vector's blobs or texts, and a `LargeListView` its numbers, so they must not outlive it.
+/// Every other type is a copy.
 pub(in crate::host) fn read(vector: &impl Vector, data_type: &DataType, rows: usize) -> Result<ArrayRef> {
     if data_type.is_null() || rows == 0 {
         return Ok(new_null_array(data_type, rows));
     }
     let (values, validity) = vector.view(rows)?;
-    let nulls = (!validity.is_null()).then(|| {
-        // SAFETY: the mask has a bit for each row.
-        let words = unsafe { slice::from_raw_parts(validity, rows.div_ceil(64)) };
-        NullBuffer::new(BooleanBuffer::new(Buffer::from_slice_ref(words), 0, rows))
-    });
+    // SAFETY: it is this vector's mask.
+    let nulls = unsafe { nulls_of(validity, rows) };
     let flat = Flat { values, rows, nulls: nulls.clone() };
     Ok(match data_type {
         DataType::Struct(fields) => {
@@ -47,6 +45,14 @@ pub(in crate::host) fn read(vector: &impl Vector, data_type: &DataType, rows: us
         DataType::FixedSizeList(item, size) => {
             let items = read(&vector.field(0)?, item.data_type(), rows * *size as usize)?;
             Arc::new(FixedSizeListArray::try_new(Arc::clone(item), *size, items, nulls)?)
+        }
+        DataType::LargeListView(item) => {
+            let (items, count) = vector.items()?;
+            // SAFETY: a list has an entry for each row.
+            let entries = unsafe { flat.each::<ListEntry>() }.map(|entry| entry.copied().unwrap_or_default());
+            let [starts, lengths] = [0, 1].map(|at| entries.clone().map(|entry| entry[at] as i64).collect());
+            let items = borrow_numbers(&items, item.data_type(), count)?;
+            Arc::new(LargeListViewArray::try_new(Arc::clone(item), starts, lengths, items, nulls)?)
         }
         DataType::List(item) | DataType::Map(item, _) => {
             let (items, count) = vector.items()?;
@@ -64,6 +70,26 @@ pub(in crate::host) fn read(vector: &impl Vector, data_type: &DataType, rows: us
         // SAFETY: the vector is of this type.
         plain => unsafe { flat.plain(plain) }?,
     })
+}
+
+/// # Safety
+/// The mask must be null, or have a bit for each row.
+unsafe fn nulls_of(validity: *const u64, rows: usize) -> Option<NullBuffer> {
+    // SAFETY: the caller's promise.
+    let words = (!validity.is_null()).then(|| unsafe { slice::from_raw_parts(validity, rows.div_ceil(64)) })?;
+    Some(NullBuffer::new(BooleanBuffer::new(Buffer::from_slice_ref(words), 0, rows)))
+}
+
+fn borrow_numbers(vector: &impl Vector, data_type: &DataType, rows: usize) -> Result<ArrayRef> {
+    let (values, validity) = vector.view(rows)?;
+    let Some(values) = NonNull::new(values.cast_mut()).filter(|_| rows > 0) else {
+        return Ok(new_null_array(data_type, rows));
+    };
+    let bytes = rows * data_type.primitive_width().expect("a number has a width");
+    // SAFETY: the vector has these rows, and the caller of `read` does not keep the array.
+    let (values, nulls) =
+        unsafe { (Buffer::from_custom_allocation(values, bytes, Arc::new(())), nulls_of(validity, rows)) };
+    Ok(make_array(ArrayData::builder(data_type.clone()).len(rows).nulls(nulls).add_buffer(values).build()?))
 }
 
 struct Flat {

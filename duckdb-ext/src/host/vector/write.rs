@@ -1,5 +1,7 @@
 //! From Arrow's arrays to DuckDB's vectors.
 
+use std::ops::Range;
+
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::DataType;
 use ferrosql_dataset::{Error, ErrorKind, Result};
@@ -10,9 +12,9 @@ use super::{ListEntry, Vector};
 pub(in crate::host) fn write(vector: &impl Vector, start: usize, array: &dyn Array) -> Result<()> {
     if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
         let validity = vector.validity_mut()?;
-        for row in (!nulls.inner()).set_indices().map(|row| start + row) {
+        for (first, end) in (!nulls.inner()).set_slices() {
             // SAFETY: the mask has a bit for each row.
-            unsafe { *validity.add(row / 64) &= !(1 << (row % 64)) };
+            unsafe { clear(validity, start + first..start + end) };
         }
     }
     match array.data_type() {
@@ -42,11 +44,34 @@ pub(in crate::host) fn write(vector: &impl Vector, start: usize, array: &dyn Arr
             vector.resize_items(earlier + count)?;
             write(&vector.items()?.0, earlier, &lists.values().slice(first, count))
         }
+        &DataType::FixedSizeList(_, size) => {
+            let (items, size) = (vector.field(0)?, size as usize);
+            // DuckDB expects the items of a NULL array to be NULL.
+            if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
+                let validity = items.validity_mut()?;
+                for (first, end) in (!nulls.inner()).set_slices() {
+                    // SAFETY: the mask has a bit for each item of each row.
+                    unsafe { clear(validity, (start + first) * size..(start + end) * size) };
+                }
+            }
+            write(&items, start * size, array.as_fixed_size_list().values())
+        }
         number if number.is_integer() || number.is_floating() => {
             let (data, width) = (array.to_data(), number.primitive_width().expect("a number has a width"));
             put(vector, start * width, &data.buffers()[0][data.offset() * width..][..data.len() * width])
         }
         other => unreachable!("no function gives {other}"),
+    }
+}
+
+/// # Safety
+/// The mask must have these bits.
+unsafe fn clear(mask: *mut u64, mut bits: Range<usize>) {
+    while !bits.is_empty() {
+        let count = bits.len().min(64 - bits.start % 64);
+        // SAFETY: the caller's promise.
+        unsafe { *mask.add(bits.start / 64) &= !(u64::MAX >> (64 - count) << (bits.start % 64)) };
+        bits.start += count;
     }
 }
 
