@@ -14,8 +14,8 @@ from support.recordings import by_soundfile, film, tones
 
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# One has SQL for another engine, and one needs a cluster. Their own tests run them there.
-APART = ("duckdb.md", "scale.md")
+# One has SQL for another engine, one needs a cluster, and one a model. Their own tests run them.
+APART = ("duckdb.md", "scale.md", "cleaning.md")
 PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if page.name not in APART]
 
 
