@@ -135,3 +135,16 @@ def test_augmentation_repeats_with_the_seed_and_changes_with_the_epoch(shuffle):
     assert epoch(augmented(seed=1), "image") != first
     one.set_epoch(1)
     assert epoch(one, "image") == second
+
+
+@pytest.mark.parametrize("batch_size", [1, 7, 64])
+@pytest.mark.parametrize("decode", [None, {"image": fs.Image(8, crop="random")}], ids=["bytes", "pixels"])
+def test_a_hundred_threads_give_the_batches_of_one(batch_size, decode):
+    write("many", [{"image": encode(photo(20 + row, 20, seed=row))} for row in range(150)])
+
+    def images(threads):
+        options = {"decode": decode, "shuffle": True, "output": "numpy", "threads": threads}
+        batches = fs.Loader("SELECT image FROM 'many'", batch_size, **options)
+        return [[bytes(image) for image in batch["image"]] for _ in range(2) for batch in batches]
+
+    assert images(100) == images(1)

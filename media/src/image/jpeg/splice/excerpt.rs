@@ -118,7 +118,7 @@ fn kept(coding: &Coding<'_>, component: usize, wanted: &Wanted) -> usize {
 /// Where a coefficient comes in its block. The order runs up and down the diagonals in turn.
 pub(super) fn zigzag(across: usize, down: usize) -> usize {
     match across + down {
-        diagonal @ ..8 => diagonal * (diagonal + 1) / 2 + if diagonal % 2 == 0 { across } else { down },
+        diagonal @ ..8 => diagonal * (diagonal + 1) / 2 + if diagonal.is_multiple_of(2) { across } else { down },
         _ => COEFFICIENTS - 1 - zigzag(7 - across, 7 - down),
     }
 }

@@ -113,7 +113,7 @@ impl Steps {
         };
         let (banks, blocks) = (self.states.as_chunks_mut::<BANK>().0, coding.unit_blocks.len());
         for (at, bank) in banks[..2 * blocks].iter_mut().enumerate() {
-            let (block, is_uncut, kept) = (at / 2, at % 2 == 0, kept[coding.unit_blocks[at / 2]]);
+            let (block, is_uncut, kept) = (at / 2, at.is_multiple_of(2), kept[coding.unit_blocks[at / 2]]);
             for count in 0..COEFFICIENTS {
                 // A step over several codes must pass neither the cut nor the block's last coefficient.
                 let kind = match if count < kept { kept } else { COEFFICIENTS } {

@@ -69,7 +69,7 @@ impl Survey<'_> {
             if passed == blocks.len() || self.blocks.len() >= self.wanted {
                 return Some(());
             }
-            if passed % unit == 0 && blocks[..passed].last().map_or(start, |block| block.end) == end {
+            if passed.is_multiple_of(unit) && blocks[..passed].last().map_or(start, |block| block.end) == end {
                 let sound = self.guessed.sound_blocks(run, passed);
                 self.blocks.extend_from_slice(&sound[..sound.len() / unit * unit]);
                 return Some(());
