@@ -1,5 +1,6 @@
 //! DuckDB's two C APIs. The footer of the extension's file decides which entry point DuckDB calls.
 
+mod direct;
 mod v1;
 mod v2;
 mod vector;
@@ -9,7 +10,7 @@ use arrow::datatypes::DataType;
 use ferrosql_dataset::{Error, Result};
 
 use self::vector::Vector;
-use crate::functions::Function;
+use crate::functions::{Function, Output};
 use crate::signals;
 use crate::state::State;
 
@@ -32,6 +33,11 @@ fn call<V: Vector>(
             |(at, data_type)| vector::read(&argument(at)?, data_type, if at < function.constants { 1 } else { rows });
         (function.body)(state, &function.parameters.iter().enumerate().map(read).collect::<Result<Vec<_>>>()?)
     })?;
+    if let Output::Cells(cells, _) = &output
+        && direct::read_blobs(cells, state, result)?
+    {
+        return Ok(());
+    }
     let mut written = 0;
     while written < rows {
         let pieces = Error::catching(|| {

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use ferrosql_dataset::{Error, ErrorKind, Result};
 use libduckdb_sys::v2::*;
 
-use crate::host::vector::{RawString, Vector};
+use crate::host::vector::{Arena, RawString, Vector};
 
 /// Calls an API function, adding the error slot, and gives a `Result`. With `=> _`, also adds the function's
 /// out-parameter, and gives its value.
@@ -136,23 +136,23 @@ unsafe impl Vector for Lent {
     }
 
     fn set_strings<'a>(&self, strings: impl Iterator<Item = (usize, &'a [u8])>) -> Result<()> {
-        let (rows, arena) = (self.values_mut()?.cast::<RawString>(), duck!(duckdb_v2_vector_get_arena(self.0) => _)?);
-        for (row, bytes) in strings {
-            let mut raw = RawString { length: bytes.len() as u32, bytes: [0; RawString::INLINE_BYTES] };
-            if let Some(inline) = raw.bytes.get_mut(..bytes.len()) {
-                inline.copy_from_slice(bytes);
-            } else {
-                let mut copy = null_mut();
-                duck!(duckdb_v2_arena_allocate(arena, bytes.len() as u64, &mut copy))?;
-                // SAFETY: the arena has just given us that many bytes.
-                unsafe { copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-                let (prefix, pointer) = raw.bytes.split_at_mut(RawString::PREFIX_BYTES);
-                prefix.copy_from_slice(&bytes[..RawString::PREFIX_BYTES]);
-                pointer.copy_from_slice(&(copy as usize).to_ne_bytes());
+        let arena = self.arena()?.expect("this API has arenas");
+        for (row, mut bytes) in strings {
+            if bytes.len() > RawString::INLINE_BYTES {
+                bytes = arena.allocate(bytes.len())?.write_copy_of_slice(bytes);
             }
-            // SAFETY: the vector has this row.
-            unsafe { rows.add(row).write(raw) };
+            // SAFETY: the vector has this row, and longer strings have been copied to the arena.
+            unsafe { arena.set(row, bytes) };
         }
         Ok(())
+    }
+
+    fn arena(&self) -> Result<Option<Arena>> {
+        let arena = duck!(duckdb_v2_vector_get_arena(self.0) => _)?;
+        let allocator = Box::new(move |bytes: usize| {
+            let mut start = null_mut();
+            duck!(duckdb_v2_arena_allocate(arena, bytes as u64, &mut start)).map(|()| start)
+        });
+        Ok(Some(Arena { rows: self.values_mut()?.cast(), allocator }))
     }
 }

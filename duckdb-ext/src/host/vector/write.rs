@@ -10,13 +10,7 @@ use super::{ListEntry, Vector};
 
 /// `vector` has DuckDB's type for `array`, and room for it from row `start` on.
 pub(in crate::host) fn write(vector: &impl Vector, start: usize, array: &dyn Array) -> Result<()> {
-    if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
-        let validity = vector.validity_mut()?;
-        for (first, end) in (!nulls.inner()).set_slices() {
-            // SAFETY: the mask has a bit for each row.
-            unsafe { clear(validity, start + first..start + end) };
-        }
-    }
+    write_nulls(vector, start, array)?;
     match array.data_type() {
         DataType::Boolean => put(vector, start, &array.as_boolean().values().iter().collect::<Vec<_>>()),
         DataType::Utf8 => {
@@ -62,6 +56,17 @@ pub(in crate::host) fn write(vector: &impl Vector, start: usize, array: &dyn Arr
         }
         other => unreachable!("no function gives {other}"),
     }
+}
+
+pub(in crate::host) fn write_nulls(vector: &impl Vector, start: usize, array: &dyn Array) -> Result<()> {
+    if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
+        let validity = vector.validity_mut()?;
+        for (first, end) in (!nulls.inner()).set_slices() {
+            // SAFETY: the mask has a bit for each row.
+            unsafe { clear(validity, start + first..start + end) };
+        }
+    }
+    Ok(())
 }
 
 /// # Safety
