@@ -1,14 +1,19 @@
 //! A JPEG's brightness alone, which spares the library all work on colour but the entropy decoding.
 
-use super::Jpeg;
 use super::turbo::{Format, Turbo};
+use super::{Jpeg, LumaReader};
 use crate::Result;
 use crate::image::raster::Raster;
 
 impl Jpeg<'_> {
-    /// Whether [`Self::decode_luma`] takes it.
+    /// Whether the functions below take it.
     pub fn has_luma(&self) -> bool {
-        matches!(self.components, 1 | 3) && self.bits == 8 && !self.is_lossless
+        self.bits == 8 && !self.is_lossless && Turbo::open(&self.stream, self.size).is_ok_and(|turbo| turbo.has_luma())
+    }
+
+    /// The quick way, for a plain and sound file: see [`LumaReader::read`].
+    pub fn read_luma(&self, reader: &mut LumaReader, coarse: &mut Raster, fine: Option<(u32, &mut Raster)>) -> bool {
+        reader.read(&self.stream, self.size, coarse, fine).is_some()
     }
 
     /// Decodes the whole image, with each side divided by 1, 2, 4 or 8.

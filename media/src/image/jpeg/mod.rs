@@ -11,8 +11,8 @@ use std::borrow::Cow;
 use image::metadata::Orientation;
 
 pub use self::splice::SeekTable;
-pub(super) use self::splice::Splicer;
 use self::splice::Wanted;
+pub(super) use self::splice::{LumaReader, Splicer};
 use self::turbo::{Format, Turbo};
 use super::raster::Raster;
 use super::{Filter, ImageOptions, Region, Size};

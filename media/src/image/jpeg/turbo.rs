@@ -73,6 +73,16 @@ impl<'a> Turbo<'a> {
         Err(DecodeError::new(format!("the JPEG is damaged, truncated or unsupported: {message}")))
     }
 
+    /// Whether the first component is luma, and the sampling is of a usual kind.
+    pub fn has_luma(&self) -> bool {
+        // SAFETY: the handle is live.
+        let get = |key: sys::TJPARAM| unsafe { sys::tj3Get(self.handle, key as c_int) };
+        [sys::TJCS_TJCS_YCbCr, sys::TJCS_TJCS_GRAY]
+            .map(|space| space as c_int)
+            .contains(&get(sys::TJPARAM_TJPARAM_COLORSPACE))
+            && get(sys::TJPARAM_TJPARAM_SUBSAMP) >= 0
+    }
+
     pub fn output_size(&self) -> Size {
         self.output
     }

@@ -1,18 +1,20 @@
 //! The numbers by which images are curated. They all come from one decoding of the luma.
 
+mod luma;
 mod phash;
 mod sharpness;
 
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::U8;
-use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::metadata::Orientation;
 
+use self::luma::{Luma, Reducer};
 use super::geometry::Turn;
-use super::jpeg::Jpeg;
+use super::jpeg::{Jpeg, LumaReader};
 use super::raster::Raster;
 use super::{ImageDecoder, ImageOptions, Mode, Size};
 use crate::{Random, Result};
+
+/// With fewer pixels on a side, the means of a JPEG's blocks are too coarse to hash.
+const LEAST_SIDE_FOR_BLOCKS: u32 = 160;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Signals {
@@ -28,44 +30,48 @@ pub struct Signals {
 #[derive(Default)]
 pub struct SignalMeter {
     decoder: ImageDecoder,
-    luma: Raster,
-    reduced: Raster,
-    resizer: Resizer,
+    reader: LumaReader,
+    coarse: Raster,
+    fine: Raster,
+    reducer: Reducer,
 }
 
 impl SignalMeter {
-    /// Fails exactly where [`ImageDecoder::decode`] fails on the whole image.
+    /// Fails exactly where [`ImageDecoder::decode`] fails on the whole image. `with_sharpness` changes no other signal.
     pub fn measure(&mut self, bytes: &[u8], with_sharpness: bool) -> Result<Signals> {
-        let (size, divisor, orientation) = self.decode(bytes)?;
-        let extent = [size.width, size.height].map(|side| f64::from(side) / f64::from(divisor));
-        let thumbnail = resize(&mut self.resizer, &self.luma, extent, phash::SIZE, &mut self.reduced);
-        let phash = phash::of(thumbnail, Turn::from(orientation));
-        let seen = size.fitted(sharpness::SIDE);
-        let pixels = resize(&mut self.resizer, &self.luma, extent, seen, &mut self.reduced);
-        Ok(Signals {
-            phash,
-            brightness: mean(pixels) / 255.0,
-            sharpness: with_sharpness.then(|| sharpness::of(pixels, seen)),
-        })
-    }
-
-    /// Fills `luma`. Gives the image's stored size, by how much that was divided, and the turn that is still to do.
-    fn decode(&mut self, bytes: &[u8]) -> Result<(Size, u32, Orientation)> {
-        if bytes.starts_with(&[0xff, 0xd8])
-            && let Ok(file) = Jpeg::parse(bytes)
-            && file.has_luma()
-            && file.size.within_limit()?.pixels() > 0
-        {
-            let divisor = divisor(file.size);
-            file.decode_luma(divisor, &mut self.luma)?;
-            return Ok((file.size, divisor, file.orientation));
+        let jpeg = bytes.starts_with(&[0xff, 0xd8]).then(|| Jpeg::parse(bytes)).transpose()?;
+        let Some(file) = jpeg.filter(|file| file.size.within_limit().is_ok() && file.has_luma()) else {
+            let options = ImageOptions { mode: Mode::Gray, ..ImageOptions::default() };
+            let picture = self.decoder.decode(bytes, &options, Random::new(0))?;
+            let size = picture.size();
+            picture.store(self.fine.reshape(size, 1));
+            let luma = Luma { raster: &self.fine, size, divisor: 1 };
+            return Ok(signals(luma, with_sharpness.then_some(luma), Orientation::NoTransforms, &mut self.reducer));
+        };
+        let (size, divisor) = (file.size, divisor(file.size));
+        let fine = (with_sharpness && divisor < 8).then_some((divisor, &mut self.fine));
+        let has_blocks = size.width.min(size.height) >= LEAST_SIDE_FOR_BLOCKS
+            && file.read_luma(&mut self.reader, &mut self.coarse, fine);
+        if !has_blocks {
+            file.decode_luma(divisor, &mut self.fine)?;
         }
-        let options = ImageOptions { mode: Mode::Gray, ..ImageOptions::default() };
-        let picture = self.decoder.decode(bytes, &options, Random::new(0))?;
-        let size = picture.size();
-        picture.store(self.luma.reshape(size, 1));
-        Ok((size, 1, Orientation::NoTransforms))
+        let fine = Luma { raster: if has_blocks && divisor == 8 { &self.coarse } else { &self.fine }, size, divisor };
+        let coarse = if has_blocks { Luma { raster: &self.coarse, size, divisor: 8 } } else { fine };
+        Ok(signals(coarse, with_sharpness.then_some(fine), file.orientation, &mut self.reducer))
     }
+}
+
+/// Only the hash depends on which way is up.
+fn signals(coarse: Luma<'_>, fine: Option<Luma<'_>>, orientation: Orientation, reducer: &mut Reducer) -> Signals {
+    let thumbnail = reducer.resize(coarse, phash::SIZE);
+    let phash = phash::of(thumbnail, Turn::from(orientation));
+    // A reduced raster's last column and row can stand for fewer pixels than the others.
+    let brightness = mean(if coarse.divisor == 1 { coarse.raster.pixels() } else { thumbnail }) / 255.0;
+    let sharpness = fine.map(|luma| {
+        let seen = luma.size.fitted(sharpness::SIDE);
+        sharpness::of(reducer.resize(luma, seen), seen)
+    });
+    Signals { phash, brightness, sharpness }
 }
 
 /// How far a JPEG may be reduced while it is decoded.
@@ -74,16 +80,6 @@ fn divisor(Size { width, height }: Size) -> u32 {
         width.max(height) / divisor >= sharpness::SIDE && width.min(height) / divisor >= phash::SIZE.width
     };
     [8, 4, 2].into_iter().find(leaves_enough).unwrap_or(1)
-}
-
-/// `extent` is the picture's width and height in `luma`, whose last column and row may be only partly covered.
-fn resize<'a>(resizer: &mut Resizer, luma: &Raster, extent: [f64; 2], size: Size, target: &'a mut Raster) -> &'a [u8] {
-    const SIZED: &str = "a raster's buffer fits its size";
-    let source = TypedImageRef::<U8>::from_buffer(luma.size.width, luma.size.height, luma.pixels()).expect(SIZED);
-    let mut output = TypedImage::<U8>::from_buffer(size.width, size.height, target.reshape(size, 1)).expect(SIZED);
-    let lanczos = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Lanczos3));
-    resizer.resize_typed(&source, &mut output, &lanczos.crop(0.0, 0.0, extent[0], extent[1])).expect(SIZED);
-    target.pixels()
 }
 
 fn mean(pixels: &[u8]) -> f64 {

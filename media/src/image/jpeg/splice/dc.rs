@@ -29,7 +29,7 @@ impl DcCode {
             .collect()
     }
 
-    fn new(table: Huffman) -> Self {
+    pub fn new(table: Huffman) -> Self {
         let mut lookup = [[0; 2]; 1 << LOOKUP_BITS];
         for code in table.codes().iter().take_while(|code| code.length <= LOOKUP_BITS) {
             let first = (code.bits >> (64 - LOOKUP_BITS)) as usize;
@@ -45,11 +45,7 @@ impl DcCode {
             [0, _] => self.table.find(window).map_or([0; 2], |code| [code.length as u8, code.symbol]),
             short => short,
         };
-        // A negative number is stored with its bits inverted, and so starts with a zero.
-        let plain = window << length;
-        let inverted = (!plain as i64 >> 63) as u64;
-        let magnitude = (plain ^ inverted) >> 1 >> (63 - size);
-        ((magnitude ^ inverted).wrapping_sub(inverted) as i16, u32::from(length + size))
+        (plain_number(window << length, size), u32::from(length + size))
     }
 
     /// `None` for a difference that no 8-bit image has.
@@ -61,6 +57,14 @@ impl DcCode {
         writer.put(((i64::from(difference) - i64::from(difference < 0)) as u64) << 1 << (63 - size), size);
         Some(())
     }
+}
+
+/// The number in the top `size` bits. A negative one is stored with its bits inverted, and so starts with a zero.
+#[inline(always)]
+pub(super) fn plain_number(plain: u64, size: u8) -> i16 {
+    let inverted = (!plain as i64 >> 63) as u64;
+    let magnitude = (plain ^ inverted) >> 1 >> (63 - size);
+    (magnitude ^ inverted).wrapping_sub(inverted) as i16
 }
 
 impl Point {

@@ -65,8 +65,13 @@ fn dc_step(code: Code) -> Step {
 }
 
 fn ac_step(code: Code) -> Step {
+    step(code.whole_length(), coefficients_of(code))
+}
+
+/// How many an AC code passes.
+pub(super) fn coefficients_of(code: Code) -> usize {
     let is_end = code.symbol & 15 == 0 && code.symbol != SIXTEEN_ZEROS;
-    step(code.whole_length(), if is_end { COEFFICIENTS } else { usize::from(code.symbol >> 4) + 1 })
+    if is_end { COEFFICIENTS } else { usize::from(code.symbol >> 4) + 1 }
 }
 
 fn lookup_of(table: usize, kind: Kind) -> std::ops::Range<usize> {

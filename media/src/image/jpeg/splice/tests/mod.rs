@@ -1,6 +1,7 @@
 //! The library is the judge: an excerpt must hold what it finds in the same part of the original.
 
 mod library;
+mod luma;
 
 use rand::prelude::*;
 
