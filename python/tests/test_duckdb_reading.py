@@ -1,5 +1,6 @@
 """The tests of the format, run again with DuckDB in the place of `fs.sql`."""
 
+import random
 import re
 
 import duckdb
@@ -15,7 +16,8 @@ import test_drift
 import test_layers
 import test_opening
 import test_versions
-from support.duck import HAS_V2_API, connect, to_arrow
+from support.datasets import write
+from support.duck import HAS_V2_API, connect, fetch, to_arrow
 
 root = test_access.root
 
@@ -84,3 +86,11 @@ def _sql_runs_in_duckdb(connection, monkeypatch):
         raise expected.value
 
     monkeypatch.setattr(fs, "sql", sql)
+
+
+def test_a_large_batch_of_mixed_blobs_keeps_every_byte():
+    rng = random.Random(0)
+    sizes = [rng.choice([None, 0, 1, 12, 13, 3000, 200_000]) for _ in range(400)] + [5 << 20, None]
+    blobs = [None if size is None else rng.randbytes(size) for size in sizes]
+    write("data", [{"image": blob} for blob in blobs])
+    assert fetch(connect(), "SELECT image FROM 'data'") == [(blob,) for blob in blobs]

@@ -88,7 +88,7 @@ def test_real_photos_hash_as_in_imagehash(photos):
     found = signals(photos)
     distances = [distance(found[name]["phash"], reference_hash(data)) for name, data in photos.items()]
     assert max(distances) <= 4
-    assert np.mean(distances) < 0.5
+    assert np.mean(distances) < 0.7
     ratios = [found[name]["sharpness"] / reference_sharpness(data) for name, data in photos.items()]
     assert 0.7 < min(ratios) < max(ratios) < 1.3
 

@@ -19,7 +19,7 @@ NEITHER = {"null": None, "empty": b"", "html": b"<html>" * 99, "image": GOOD}
 def large_files():
     """{name: (bytes, seconds)}, each of 250 KB or more."""
     noise = np.random.default_rng(0).uniform(-0.5, 0.5, (2, 48_000 * 24)).astype(np.float32)
-    video = {"size": (320, 240), "noise": 40, "qp": "10", "preset": "ultrafast"}
+    video = {"size": (480, 360), "noise": 40, "qp": "10", "preset": "ultrafast"}
     return {
         "audio wav": (by_soundfile(noise, 48_000), 24),
         "audio flac": (by_soundfile(noise, 48_000, "FLAC"), 24),
@@ -73,7 +73,10 @@ def test_real_files_agree_with_ffmpeg(sample_files):
             assert (row["video"] and (row["video"]["width"], row["video"]["height"])) == (
                 picture and (picture.width, picture.height)
             ), path
-            assert (row["video"] or row["audio"])["seconds"] == pytest.approx(container.duration / 1e6, rel=0.05), path
+            # FFmpeg guesses a bare AAC stream's length from its first bit rate.
+            if path.suffix != ".aac":
+                seconds = (row["video"] or row["audio"])["seconds"]
+                assert seconds == pytest.approx(container.duration / 1e6, rel=0.05), path
 
 
 @pytest.mark.parametrize(("engine", "refs"), [("ferrosql", "false"), ("duckdb", "true")])

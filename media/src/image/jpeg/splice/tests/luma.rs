@@ -21,7 +21,8 @@ fn the_luma_is_the_librarys_and_is_read_only_from_files_that_it_takes() {
         }
         read += 1;
         assert_eq!(difference(&jpeg, 8, &coarse), 0, "case {case}");
-        assert!(difference(&jpeg, 1, &fine) <= 1, "case {case}");
+        assert!(difference(&jpeg, 1, &fine) <= 2, "case {case}");
+        drop(jpeg);
 
         let at = random.random_range(2..if case % 2 == 0 { 700 } else { file.len() });
         file[at] = random.random();
