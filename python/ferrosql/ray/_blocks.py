@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from ray.data.block import BlockAccessor
 from ray.data.extensions import ArrowPythonObjectType, ArrowTensorType, ArrowTensorTypeV2, ArrowVariableShapedTensorType
@@ -102,10 +103,24 @@ class Decoding:
 def rows_of(block: Any) -> pa.Table:
     """A block as a writer takes it. Tensors of one shape become fixed-size lists, and others lists."""
     table = BlockAccessor.for_block(block).to_arrow()
+    # Without rows there is no shape, and so no type.
+    if not len(table):
+        return table.select([field.name for field in table.schema if not isinstance(field.type, pa.ExtensionType)])
     for position, field in enumerate(table.schema):
         if isinstance(field.type, ArrowPythonObjectType):
             raise UnsupportedError(f"column '{field.name}' holds Python objects; turn them into bytes, text or numbers")
         if isinstance(field.type, ArrowTensorType | ArrowTensorTypeV2 | ArrowVariableShapedTensorType):
-            tensors = BlockAccessor.for_block(table).to_numpy(field.name)
-            table = table.set_column(position, field.name, column_of(tensors))
+            tensors: Any = BlockAccessor.for_block(table).to_numpy(field.name)
+            table = table.set_column(
+                position, field.name, _ragged(tensors) if tensors.dtype == object else column_of(tensors)
+            )
     return table
+
+
+def _ragged(tensors: Any) -> pa.Array:
+    shapes = np.array([tensor.shape for tensor in tensors])
+    lists = pa.array(np.concatenate([tensor.ravel() for tensor in tensors]))
+    for axis in reversed(range(shapes.shape[1])):
+        lengths = shapes[:, axis].repeat(shapes[:, :axis].prod(axis=1))
+        lists = pa.ListArray.from_arrays(np.append(0, lengths.cumsum()), lists)
+    return lists

@@ -90,6 +90,16 @@ def test_a_ray_dataset_becomes_a_layer_an_update_and_an_overwrite():
     assert_holds([row for row in rows if row["label"] == 7])
 
 
+def test_tensors_of_several_shapes_keep_their_numbers_and_their_type():
+    tensors = [np.arange(a * b, dtype="uint8").reshape(a, b) for a, b in [(2, 3), (1, 4), (3, 1), (2, 2), (2, 2)]]
+    dataset = ray.data.range(2, override_num_blocks=2).map_batches(
+        lambda batch: {"x": tensors[3:] if batch["id"][0] else tensors[:3]}, batch_size=1
+    )
+    ferrosql.ray.write(dataset, "data")
+    assert writing.type_of("x") == pa.list_(pa.list_(pa.uint8()))
+    assert [row["x"] for row in writing.read()] == [tensor.tolist() for tensor in tensors]
+
+
 def test_many_rows_are_indexed_by_several_workers(s3):
     dataset = ray.data.range(150_000, override_num_blocks=6)
     ferrosql.ray.write(dataset, s3.url("long"), session=s3.session)
