@@ -21,8 +21,6 @@ FORMATS = {"jsonl": "JSONL", "parquet": "Parquet", "csv": "CSV"}
 _BATCH_ROWS = 1024
 # Its default of a million rows is slower.
 _DUCKDB_BATCH_ROWS = 8192
-# It would take a minute for all.
-_HF_ROWS = 100_000
 
 
 def corpus(rows: int) -> Path:
@@ -90,11 +88,12 @@ def _duckdb_rows(path: Path) -> Iterator[tuple]:
     return itertools.chain.from_iterable(iter(lambda: result.fetchmany(_BATCH_ROWS), []))
 
 
-def _hf_rows(path: Path) -> Iterator[dict]:
+def _hf_rows(path: Path) -> Iterator[int]:
+    """It must be read to its end: a Parquet stream that is left keeps the interpreter from exiting."""
     import datasets
 
     kind = path.suffix[1:].replace("jsonl", "json")
-    rows = datasets.load_dataset(kind, data_files=str(path), split="train", streaming=True).take(_HF_ROWS)
+    rows = datasets.load_dataset(kind, data_files=str(path), split="train", streaming=True)
     return itertools.chain.from_iterable(batch["id"] for batch in rows.iter(_BATCH_ROWS))
 
 
@@ -133,7 +132,7 @@ def to_python(name: str, path: Path, rows: int, repeats: int) -> Result:
             count += 1
         return count
 
-    return _best(read, min(rows, _HF_ROWS) if name == "hf-datasets" else rows, repeats)
+    return _best(read, rows, repeats)
 
 
 def to_arrow(name: str, path: Path, rows: int, repeats: int) -> Result:
