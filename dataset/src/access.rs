@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::{Error, ErrorKind, Location, Result, StorageOptions, ledger};
+use crate::{DerivedCache, Error, ErrorKind, Location, Result, StorageOptions, ledger};
 
 const ALLOW_ROOTS_VARIABLE: &str = "FERROSQL_ALLOW_ROOTS";
 
@@ -71,6 +71,12 @@ impl Access {
         // One that these settings cannot reach is reported when a reference needs it.
         let unknown = roots.iter().filter(|root| opened(root).is_none());
         unknown.filter_map(|root| self.locate(root).ok()).for_each(|root| note_opened(&root));
+    }
+
+    /// The disk cache that these options choose, for what is worked out from local and remote files alike.
+    pub fn derived_cache(&self) -> Result<DerivedCache> {
+        let options = self.credentials.as_ref().map(|credentials| credentials.options_for("/")).transpose()?;
+        DerivedCache::new(&options.unwrap_or_default())
     }
 
     pub(crate) fn admit(&self, file: Location) -> Result<Location> {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, ListArray, MutableArrayData, make_array};
+use arrow::array::{Array, ArrayData, ArrayRef, AsArray, ListArray, MutableArrayData, make_array};
+use arrow::buffer::{Buffer, MutableBuffer};
 use arrow::datatypes::DataType;
 
 use crate::Result;
@@ -28,12 +29,61 @@ pub fn convert(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
     Ok(arrow::compute::cast(&if is_safe { Arc::clone(array) } else { compacted(array)? }, data_type)?)
 }
 
+/// Arrow's `interleave`, with one copy for each row of a tensor, where Arrow makes one for each of its innermost lists.
+pub fn interleave(arrays: &[&dyn Array], slots: &[(usize, usize)]) -> Result<ArrayRef> {
+    let is_tensor = |array: &&dyn Array| matches!(array.data_type(), DataType::FixedSizeList(..));
+    let tensors = arrays.iter().map(|array| is_tensor(array).then(|| dense(*array))?).collect::<Option<Vec<_>>>();
+    let Some(tensors) = tensors.filter(|tensors| !tensors.is_empty()) else {
+        return Ok(arrow::compute::interleave(arrays, slots)?);
+    };
+    let row_bytes = tensors[0].1;
+    let mut values = MutableBuffer::new(slots.len() * row_bytes);
+    slots.iter().for_each(|&(array, row)| values.extend_from_slice(&tensors[array].0[row * row_bytes..][..row_bytes]));
+    Ok(make_array(of_dense(arrays[0].data_type(), slots.len(), values.into())?))
+}
+
+/// The bytes of numbers, or of lists of fixed size around them, and the size of a row. `None` if there is a NULL.
+fn dense(array: &dyn Array) -> Option<(Buffer, usize)> {
+    match array.as_fixed_size_list_opt() {
+        _ if array.null_count() > 0 => None,
+        Some(lists) => dense(lists.values()).map(|(bytes, item)| (bytes, item * lists.value_length() as usize)),
+        None => {
+            let (width, data) = (array.data_type().primitive_width()?, array.to_data());
+            Some((data.buffers()[0].slice(data.offset() * width), width))
+        }
+    }
+}
+
+fn of_dense(data_type: &DataType, rows: usize, values: Buffer) -> Result<ArrayData> {
+    let array = ArrayData::builder(data_type.clone()).len(rows);
+    Ok(match data_type {
+        DataType::FixedSizeList(item, length) => {
+            array.add_child_data(of_dense(item.data_type(), rows * *length as usize, values)?).build()?
+        }
+        _ => array.add_buffer(values).build()?,
+    })
+}
+
 #[cfg(test)]
 mod tests {
-    use arrow::array::{Array, StructArray};
+    use arrow::array::{FixedSizeListArray, Int32Array, StructArray};
     use arrow::datatypes::{Field, Int32Type};
 
     use super::*;
+
+    #[test]
+    fn tensors_are_interleaved_as_arrow_does_it() {
+        let around = |items: ArrayRef, length| -> ArrayRef {
+            let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+            Arc::new(FixedSizeListArray::new(item, length, items, None))
+        };
+        let tensors =
+            |null| around(around(Arc::new((0..60).map(|at| (at != null).then_some(at)).collect::<Int32Array>()), 3), 2);
+        for arrays in [[tensors(-1), tensors(-1).slice(4, 5)], [tensors(-1), tensors(7)]] {
+            let (arrays, slots) = (arrays.each_ref().map(AsRef::as_ref), [(1, 1), (0, 9), (1, 4), (0, 0)]);
+            assert_eq!(&interleave(&arrays, &slots).unwrap(), &arrow::compute::interleave(&arrays, &slots).unwrap());
+        }
+    }
 
     #[test]
     fn every_slice_of_a_list_keeps_its_own_values() {

@@ -1,5 +1,6 @@
 //! Files on the local disk, which are read by position, and in stores, which are reached through `object_store`.
 
+mod derived;
 mod exchange;
 mod folder;
 mod location;
@@ -10,11 +11,13 @@ mod options;
 pub(crate) mod remote;
 mod upload;
 
+pub use derived::{DerivedCache, Entry};
 pub use folder::Listed;
 pub(crate) use folder::TEMPORARY_PREFIX;
 pub use location::Location;
 pub(crate) use lock::FileLock;
 pub(crate) use object::{Object, Stamp};
 pub use open_file::{Edition, FileReader, OpenFile};
+pub(crate) use options::variable;
 pub use options::{StorageOptions, byte_count};
 pub(crate) use upload::{Finishing, Upload};

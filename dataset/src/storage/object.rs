@@ -8,8 +8,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 
-use super::Location;
 use super::remote::{self, RemoteFile, SEGMENT_BYTES};
+use super::{Edition, Location};
 use crate::runtime::{self, wait_interruptibly};
 use crate::{Error, ErrorKind, Result, io_stats};
 
@@ -69,6 +69,15 @@ impl Object {
         }
         let stamp = Stamp::Local { inode: meta.ino(), changed: (meta.ctime(), meta.ctime_nsec()) };
         Ok(Self { location: location.clone(), size: meta.len(), stamp, handle: Some(handle), remote: None })
+    }
+
+    /// A local file's as it is now, and a remote one's as it was opened, which each request checks.
+    pub fn edition(&self) -> Result<Edition> {
+        match (&self.remote, &self.handle) {
+            (Some(file), _) => Ok(Edition::in_store(file)),
+            (_, Some(handle)) => Edition::on_disk(&handle.metadata()?),
+            (None, None) => Self::open_unnamed(&self.location, None)?.edition(),
+        }
     }
 
     /// Lets go of the descriptor. Later reads reopen the file, and fail if it has changed.

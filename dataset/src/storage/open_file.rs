@@ -9,16 +9,35 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::Location;
-use super::remote::{Ahead, RemoteFile};
+use super::remote::{Ahead, RemoteFile, bare};
 use crate::runtime::wait_interruptibly;
 use crate::{Error, Result};
 
 /// What tells one content of a file from another. A new name or a new link leaves it as it is.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Edition {
     pub size: u64,
     modified: SystemTime,
     e_tag: Option<String>,
+}
+
+impl Edition {
+    pub(super) fn on_disk(about: &std::fs::Metadata) -> Result<Self> {
+        Ok(Self { size: about.len(), modified: about.modified()?, e_tag: None })
+    }
+
+    pub(super) fn in_store(file: &RemoteFile) -> Self {
+        Self { size: file.meta.size, modified: file.meta.last_modified.into(), e_tag: file.meta.e_tag.clone() }
+    }
+
+    /// Whether nothing that both know tells them apart. A listing gives no time, and may give no ETag.
+    pub(crate) fn may_be(&self, other: &Self) -> bool {
+        self.size == other.size
+            && match self.e_tag.as_ref().zip(other.e_tag.as_ref()) {
+                Some((own, other)) => bare(own) == bare(other),
+                None => [other.modified, SystemTime::UNIX_EPOCH].contains(&self.modified),
+            }
+    }
 }
 
 enum Handle {
@@ -50,8 +69,7 @@ impl OpenFile {
         if !about.is_file() {
             return Err(Error::argument("it is not a regular file"));
         }
-        let edition = Edition { size: about.len(), modified: about.modified()?, e_tag: None };
-        Ok(Self { edition, handle: Handle::Disk(Arc::new(file)) })
+        Ok(Self { edition: Edition::on_disk(&about)?, handle: Handle::Disk(Arc::new(file)) })
     }
 
     /// A file of a store as a listing gave it, which spares a request.
@@ -60,9 +78,7 @@ impl OpenFile {
     }
 
     fn in_store(file: RemoteFile) -> Self {
-        let meta = &file.meta;
-        let edition = Edition { size: meta.size, modified: meta.last_modified.into(), e_tag: meta.e_tag.clone() };
-        Self { edition, handle: Handle::Store(Arc::new(file)) }
+        Self { edition: Edition::in_store(&file), handle: Handle::Store(Arc::new(file)) }
     }
 
     pub fn size(&self) -> u64 {

@@ -59,7 +59,7 @@ impl fmt::Debug for StorageOptions {
 }
 
 /// One that is empty counts as unset.
-pub(super) fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 

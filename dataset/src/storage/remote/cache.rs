@@ -21,7 +21,7 @@ use crate::storage::{FileLock, StorageOptions};
 use crate::{Error, Result};
 
 /// A tar block, so that a member covers whole pages.
-pub(super) const PAGE_BYTES: u64 = 512;
+pub(crate) const PAGE_BYTES: u64 = 512;
 pub(crate) const SEGMENT_BYTES: u64 = 4 << 20;
 const CHECKSUM_BYTES: u64 = 4;
 const TABLE_BYTES: u64 = SEGMENT_BYTES / PAGE_BYTES * CHECKSUM_BYTES;
@@ -30,7 +30,7 @@ const DEFAULT_LIMIT: u64 = 100_000_000_000;
 const EXTENSION: &str = "segment";
 
 #[derive(Clone)]
-pub(super) struct DiskCache(Arc<Folder>);
+pub(crate) struct DiskCache(Arc<Folder>);
 
 struct Folder {
     path: PathBuf,
@@ -68,6 +68,24 @@ impl DiskCache {
     /// `key` must differ whenever the file's content does.
     pub fn file(&self, key: u128, size: u64) -> CachedFile {
         CachedFile { cache: self.clone(), key, size }
+    }
+
+    pub fn path_of(&self, key: u128, part: &str) -> PathBuf {
+        self.0.path.join(format!("{key:032x}-{part}.{EXTENSION}"))
+    }
+
+    /// Makes room for a file of `bytes`, and then calls `write`.
+    pub fn with_room<T>(&self, bytes: u64, write: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let (folder, limit) = (&self.0, self.limit());
+        if bytes + DISK_BLOCK_BYTES > limit - limit / 10 || !folder.reserve(bytes + DISK_BLOCK_BYTES)? {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        let written = write();
+        // Another process may have counted the folder while only a part of the file was there.
+        if bytes > SEGMENT_BYTES {
+            folder.change_usage(|_| folder.evict_down_to(limit))?;
+        }
+        written
     }
 }
 
@@ -141,7 +159,7 @@ impl Folder {
     }
 }
 
-pub(super) struct CachedFile {
+pub(crate) struct CachedFile {
     cache: DiskCache,
     key: u128,
     size: u64,
@@ -156,8 +174,8 @@ pub(super) fn by_segment(range: &Range<u64>) -> impl Iterator<Item = Range<u64>>
 
 impl CachedFile {
     fn open(&self, offset: u64, to_write: bool) -> io::Result<File> {
-        let name = format!("{:032x}-{}.{EXTENSION}", self.key, offset / SEGMENT_BYTES);
-        OpenOptions::new().read(true).write(to_write).create(to_write).open(self.cache.0.path.join(name))
+        let path = self.cache.path_of(self.key, &(offset / SEGMENT_BYTES).to_string());
+        OpenOptions::new().read(true).write(to_write).create(to_write).open(path)
     }
 
     /// Never 0, which stands for a page that is missing.

@@ -161,7 +161,7 @@ impl RemoteFile {
 }
 
 /// Proxies weaken an ETag, and Azure lists it without its quotes.
-fn bare(e_tag: &str) -> &str {
+pub(crate) fn bare(e_tag: &str) -> &str {
     e_tag.trim_start_matches("W/").trim_matches('"')
 }
 

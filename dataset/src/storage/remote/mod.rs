@@ -23,9 +23,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use self::address::{Address, Service};
 pub(crate) use self::ahead::Ahead;
-use self::cache::DiskCache;
-pub(crate) use self::cache::SEGMENT_BYTES;
-pub(crate) use self::file::{Held, RemoteFile};
+pub(crate) use self::cache::{CachedFile, DiskCache, PAGE_BYTES, SEGMENT_BYTES};
+pub(crate) use self::file::{Held, RemoteFile, bare};
 pub(crate) use self::load::{Wanted, fill, load};
 use self::pace::Pace;
 pub(crate) use self::parts::Parts;
