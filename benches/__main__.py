@@ -12,6 +12,7 @@ from . import (
     CACHE,
     files,
     images,
+    in_place,
     loaders,
     on_ray,
     queries,
@@ -27,7 +28,18 @@ from . import (
 CONTENDERS = list(
     {
         name: None
-        for kind in (loaders, recording_loaders, remote_loaders, queries, rows, writers, files, signals, on_ray)
+        for kind in (
+            loaders,
+            recording_loaders,
+            remote_loaders,
+            queries,
+            rows,
+            writers,
+            files,
+            in_place,
+            signals,
+            on_ray,
+        )
         for name in kind.CONTENDERS
     }
 )

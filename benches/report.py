@@ -15,7 +15,7 @@ from .results import LIMITED, Comparison, Result, Unit
 
 _PACKAGES = (
     "ferrosql ferroload webdataset datasets pylance mosaicml-streaming litdata daft nvidia-dali-cuda130 spdl duckdb "
-    "fast-axolotl torchcodec av soundfile soxr ray torch torchvision pyarrow numpy"
+    "fast-axolotl indexed-parquet-dataset h5py lmdb torchcodec av soundfile soxr ray torch torchvision pyarrow numpy"
 )
 _SECTIONS: dict[Unit, str] = {
     "samples/s": "Loading (samples a second)",

@@ -12,6 +12,7 @@ from . import (
     CORES,
     files,
     images,
+    in_place,
     isolate,
     loaders,
     many_cores,
@@ -37,6 +38,7 @@ WORKLOADS += list(signals.SQL)
 WORKLOADS += ["audio", "video"]
 WORKLOADS += scale.WORKLOADS
 WORKLOADS += search.WORKLOADS
+WORKLOADS += ["parquet-row", "tensors"]
 
 _INTERVAL_SECONDS = 1.5
 _BATCHES_PER_CORE = 13
@@ -44,6 +46,7 @@ _QUERY_ROWS = 1_000_000
 _LARGE_WRITE_BYTES = 2e9
 _MEMORY_DATASET_BYTES = 10e9
 _LONG_ROWS = (1_000_000, 10_000_000, 100_000_000)
+_TENSOR_BYTES = 300e6
 _STORED_SIDE = 320
 _SIGNAL_BYTES = 125e6
 _QUERIES = {
@@ -98,6 +101,10 @@ class Runner:
                     yield comparison
             case "row":
                 yield self._by_position()
+            case "parquet-row":
+                yield from self._parquet_row()
+            case "tensors":
+                yield from self._tensors()
             case "first-batch":
                 yield from self._first_batch()
             case "row-memory":
@@ -209,6 +216,32 @@ class Runner:
             for name in names:
                 self._enter(comparison, name, measure, path, count)
             yield comparison
+
+    def _parquet_row(self) -> Iterator[Comparison]:
+        count = max(3000, round(_QUERY_ROWS * self._scale))
+        for group_rows, codec in ((10_000, "snappy"), (1000, "snappy"), (10_000, "zstd")):
+            title = f"A random row of a Parquet file ({count:,} rows of 500 B, groups of {group_rows:,}, {codec})"
+            comparison = Comparison(title, "rows/s", 10.0, against="indexed-parquet")
+            path = in_place.text_file(count, group_rows, codec)
+            for name in in_place.ROW_CONTENDERS:
+                self._enter(comparison, name, in_place.random_row, path, self._seconds)
+            yield comparison
+
+    def _tensors(self) -> Iterator[Comparison]:
+        for dtype, shape in (("float32", (768,)), ("uint8", (3, 64, 64)), ("float32", (3, 128, 128))):
+            title = f"Shuffled batches of {dtype} {list(shape)}"
+            measured, folder = (
+                Comparison(title, "samples/s", 1.0),
+                in_place.tensor_files(dtype, shape, _TENSOR_BYTES * self._scale),
+            )
+            for name in in_place.TENSOR_CONTENDERS:
+                self._enter(measured, name, in_place.shuffled_tensors, folder, self._seconds)
+            variants = {name: measured.results.pop(name) for name in in_place.VARIANTS if name in measured.results}
+            for peer, target in (("h5py", 2.0), ("lmdb", 1.0)):
+                yield Comparison(f"{title}, against {peer}", "samples/s", target, measured.results, peer)
+            for name, result in variants.items():
+                results = measured.results | {"ferrosql": result}
+                yield Comparison(f"{title}, {in_place.VARIANTS[name]}", "samples/s", 2.0, results, "h5py")
 
     def _long(self, counts: Sequence[int]) -> Iterator[tuple[int, Path]]:
         few = Corpus(images.thumbnails(self._photos), 50_000, "png")

@@ -70,38 +70,41 @@ pub(crate) fn lists(array: &dyn Array) -> Box<dyn Iterator<Item = Option<ArrayRe
 }
 
 /// NULLs must have been ruled out by `Columns::usable`.
-pub(crate) fn collate(array: &ArrayRef, form: Form) -> Result<Column> {
+pub(crate) fn collate(array: ArrayRef, form: Form) -> Result<Column> {
     Ok(match array.data_type() {
-        dense if is_tensor(dense) && form == Form::Stacked => Column::Tensor(tensor(array, vec![array.len()])?),
-        DataType::Dictionary(_, plain) => collate(&cast(array, plain)?, form)?,
-        decimal if decimal.is_decimal() => Column::Values(cast(array, &DataType::Float64)?),
+        dense if is_tensor(dense) && form == Form::Stacked => Column::Tensor(tensor(vec![array.len()], array)?),
+        DataType::Dictionary(_, plain) => collate(cast(&array, plain)?, form)?,
+        decimal if decimal.is_decimal() => Column::Values(cast(&array, &DataType::Float64)?),
         list if is_ragged(list) || (is_tensor(list) && list.is_nested()) => {
-            let rows = lists(array).map(|list| list.map(|list| tensor(&list, vec![list.len()])).transpose());
+            let rows = lists(&array).map(|list| list.map(|list| tensor(vec![list.len()], list)).transpose());
             Column::Tensors(rows.collect::<Result<_>>()?)
         }
-        _ => Column::Values(ArrayRef::clone(array)),
+        _ => Column::Values(array),
     })
 }
 
-fn tensor(values: &ArrayRef, mut shape: Vec<usize>) -> Result<Tensor> {
-    match values.data_type() {
-        DataType::FixedSizeList(_, length) => {
-            shape.push(*length as usize);
-            tensor(values.as_fixed_size_list().values(), shape)
-        }
-        DataType::Dictionary(_, plain) => tensor(&cast(values, plain)?, shape),
+/// It takes over the array's memory if nothing else has a part in that.
+fn tensor(mut shape: Vec<usize>, mut values: ArrayRef) -> Result<Tensor> {
+    while let Some(lists) = values.as_fixed_size_list_opt() {
+        shape.push(lists.value_length() as usize);
+        values = ArrayRef::clone(lists.values());
+    }
+    match values.data_type().clone() {
+        DataType::Dictionary(_, plain) => tensor(shape, cast(&values, &plain)?),
         DataType::Boolean => {
             let bytes: Vec<u8> = values.as_boolean().values().iter().map(u8::from).collect();
             Ok(Tensor::of_values(DataType::Boolean, shape, &bytes))
         }
         number if number.is_integer() || number.is_floating() => {
             let (data, width) = (values.to_data(), number.primitive_width().expect("numbers have a width"));
-            Ok(Tensor::of_values(
-                number.clone(),
-                shape,
-                &data.buffers()[0][data.offset() * width..][..data.len() * width],
-            ))
+            let bytes = data.buffers()[0].slice_with_length(data.offset() * width, data.len() * width);
+            drop((data, values));
+            let own = if bytes.ptr_offset() == 0 { bytes.into_mutable() } else { Err(bytes) };
+            Ok(match own {
+                Ok(own) => Tensor::new(number, shape, own),
+                Err(shared) => Tensor::of_values(number, shape, shared.as_slice()),
+            })
         }
-        _decimal => tensor(&cast(values, &DataType::Float64)?, shape),
+        _decimal => tensor(shape, cast(&values, &DataType::Float64)?),
     }
 }

@@ -13,6 +13,7 @@ use ferrosql_media::video::VideoOptions;
 
 use crate::collate::is_ragged;
 use crate::nulls::{converted, describe_row, filled, first_unusable};
+use crate::stored_forms::{self, StoredForm};
 use crate::{Source, images, is_blob, sounds, stack};
 
 #[derive(Clone, Debug)]
@@ -55,6 +56,7 @@ pub struct ColumnOptions {
 pub(crate) struct Treatment {
     pub name: String,
     pub holds_cells: bool,
+    form: Option<StoredForm>,
     pub decoder: Option<Decoder>,
     /// Which stream of random numbers it draws on.
     pub stream: u64,
@@ -64,6 +66,24 @@ pub(crate) struct Treatment {
     fill: Option<ArrayRef>,
     /// Whether the last blob held stored pixels. If so, the next one's header is read before the rest.
     pub expects_pixels: AtomicBool,
+}
+
+impl Treatment {
+    /// As [`Columns::usable`], for one column. `describe` names a row.
+    pub fn usable(&self, array: &ArrayRef, skips: bool, describe: impl Fn(usize) -> String) -> Result<ArrayRef> {
+        let array = self.form.as_ref().map_or_else(|| Ok(Arc::clone(array)), |form| form.plain(array))?;
+        let array = self.fill.as_ref().map_or_else(|| Ok(Arc::clone(&array)), |value| filled(&array, value))?;
+        let needs_rows = match self.decoder {
+            Some(Decoder::Image(_) | Decoder::Audio { .. } | Decoder::Video { .. } | Decoder::Array) => !skips,
+            _ => self.pad.is_some(),
+        };
+        let Some(row) = first_unusable(&array, needs_rows) else { return Ok(array) };
+        let (name, place) = (&self.name, describe(row));
+        Err(Error::argument(format_args!(
+            "column '{name}' has a NULL in {place}, which no tensor can hold; leave such rows out with WHERE, or give \
+             a value for them with fill={{'{name}': ...}}"
+        )))
+    }
 }
 
 pub(crate) fn find_column(schema: &Schema, option: &str, name: &str) -> Result<usize> {
@@ -77,10 +97,13 @@ pub(crate) struct Columns(pub Vec<Treatment>);
 
 impl Columns {
     pub fn new(source: &Source, options: ColumnOptions) -> Result<Self> {
-        let schema = &source.schema;
+        let decoded = options.decode.iter().map(|(name, _)| find_column(&source.schema, "decode", name));
+        let (forms, schema) = stored_forms::of(&source.schema, &decoded.collect::<Result<Vec<_>>>()?)?;
+        let schema = &schema;
         let plain = |column: usize| Treatment {
             name: schema.field(column).name().clone(),
             holds_cells: source.cells.contains(&column),
+            form: forms[column].clone(),
             decoder: None,
             stream: 0,
             leader: None,
@@ -160,20 +183,8 @@ impl Columns {
     ///
     /// `position` gives a row's place in the query. With `skips`, a missing image is left for its decoder to report.
     pub fn usable(&self, rows: &RecordBatch, skips: bool, position: impl Fn(usize) -> u64) -> Result<Vec<ArrayRef>> {
-        let usable = |(column, array): (&Treatment, &ArrayRef)| {
-            let array = column.fill.as_ref().map_or_else(|| Ok(Arc::clone(array)), |value| filled(array, value))?;
-            let needs_rows = match column.decoder {
-                Some(Decoder::Image(_) | Decoder::Audio { .. } | Decoder::Video { .. } | Decoder::Array) => !skips,
-                _ => column.pad.is_some(),
-            };
-            let Some(row) = first_unusable(&array, needs_rows) else { return Ok(array) };
-            let (name, place) = (&column.name, describe_row(rows, row, position(row)));
-            Err(Error::argument(format_args!(
-                "column '{name}' has a NULL in {place}, which no tensor can hold; leave such rows out with WHERE, or \
-                 give a value for them with fill={{'{name}': ...}}"
-            )))
-        };
-        self.0.iter().zip(rows.columns()).map(usable).collect()
+        let describe = |row| describe_row(rows, row, position(row));
+        self.0.iter().zip(rows.columns()).map(|(column, array)| column.usable(array, skips, describe)).collect()
     }
 
     /// Whether every value is handed out as it is stored or fetched.

@@ -61,7 +61,11 @@ impl Draft {
         let listed: Vec<u64> = picks.iter().map(|pick| pick.row).collect();
         let rows = match &source.finish {
             _ if picks.is_empty() => RecordBatch::new_empty(source.schema.clone()),
-            Some(finish) => finish(feed.list.gather(&listed)?)?,
+            Some(finish) => {
+                let rows = finish(feed.list.gather(&listed)?)?;
+                stopwatch.lap(if source.taken.row_bytes > 0 { Stage::Read } else { Stage::Collate });
+                rows
+            }
             None => feed.list.gather(&listed)?,
         };
         let arrays = feed.columns.usable(&rows, feed.skips_errors, |row| feed.first_row + listed[row])?;

@@ -10,6 +10,7 @@ use ferrosql_media::Random;
 use crate::columns::Columns;
 use crate::draft::{Draft, Pick};
 use crate::job::Job;
+use crate::nulls::describe_row;
 use crate::order::Weights;
 use crate::seek_tables::SeekTables;
 use crate::tensor::BufferPool;
@@ -35,13 +36,22 @@ pub struct Source {
     pub blobs: Arc<BlobReader>,
     /// The columns of the list that hold cells.
     pub listed_cells: Vec<usize>,
+    pub taken: Taken,
+}
+
+/// What `finish` reads from files for each row, beside the blobs of cells.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Taken {
+    pub row_bytes: u64,
+    pub is_remote: bool,
 }
 
 impl Source {
     /// For a list that holds its rows as they are to be served.
     pub fn plain(schema: SchemaRef, cells: Vec<usize>) -> Self {
         let peek = Box::new(|rows: &RecordBatch, column| Ok(Some(Arc::clone(rows.column(column)))));
-        Self { finish: None, peek, schema, listed_cells: cells.clone(), cells, blobs: Arc::default() }
+        let (blobs, taken) = (Arc::default(), Taken::default());
+        Self { finish: None, peek, schema, listed_cells: cells.clone(), cells, blobs, taken }
     }
 }
 
@@ -77,8 +87,11 @@ impl Feed {
         let buffers = BufferPool::new(queue::LEAST_AHEAD * columns.decode.len());
         let (columns, list) = (Columns::new(&source, columns)?, list()?);
         // A NULL is better reported now than hours into an epoch.
-        for (chunk, first) in list.chunks().filter(|_| source.finish.is_none()) {
-            columns.usable(chunk, skips_errors, |row| first_row + first + row as u64)?;
+        for (chunk, first) in list.chunks().filter(|_| source.finish.is_none() || source.taken.row_bytes > 0) {
+            let describe = |row: usize| describe_row(chunk, row, first_row + first + row as u64);
+            for (at, column) in columns.0.iter().enumerate() {
+                (source.peek)(chunk, at)?.map(|array| column.usable(&array, skips_errors, describe)).transpose()?;
+            }
         }
         let weights = weights.map(|name| Weights::of(&list, &source, &name)).transpose()?;
         let seek_tables =

@@ -20,12 +20,12 @@ impl Feed {
         columns.filter(move |cells| cells.is_valid(row)).map(move |cells| Cell::unpack(cells.value(row)))
     }
 
-    /// What a row's blobs take in their shards, on average. It depends on the list alone, and is never 0.
+    /// What a row's blobs take in their shards and files, on average. It depends on the list alone, and is never 0.
     pub(crate) fn row_bytes(&self) -> u64 {
         let (rows, sampled) = (self.list.count(), self.list.count().min(SAMPLED_ROWS));
         let cells = (0..sampled).flat_map(|sample| self.cells_of(sample * rows / sampled));
         let bytes = cells.map(|cell| cell.length().saturating_add(FRAMING_BYTES)).fold(0, u64::saturating_add);
-        (bytes / sampled.max(1)).max(1)
+        (bytes / sampled.max(1)).saturating_add(self.source.taken.row_bytes).max(1)
     }
 
     pub fn cache_fit(&self) -> CacheFit {

@@ -100,7 +100,7 @@ impl ImageBatch {
             let boxes = FixedSizeListArray::from_iter_primitive::<Float32Type, _, _>(frames.iter().map(edges), 4);
             let flips: BooleanArray = frames.iter().map(|frame| frame.flipped).collect();
             for (name, array) in box_names(name).into_iter().zip([Arc::new(boxes) as ArrayRef, Arc::new(flips)]) {
-                batch.push((name, collate(&array, form)?));
+                batch.push((name, collate(array, form)?));
             }
         }
         Ok(())

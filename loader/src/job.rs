@@ -118,7 +118,9 @@ impl Job {
 
     /// Every row must have been worked on.
     pub fn assemble(self) -> Result<Made> {
-        let Self { feed, form, picks, slots, failures, mut skipped, .. } = self;
+        let Self { feed, form, picks, rows, slots, failures, mut skipped, .. } = self;
+        // Its arrays can then become tensors without a copy.
+        drop(rows);
         let (mut stopwatch, mut kept, mut batch) = (feed.times.start(), vec![true; picks.len()], Batch::new());
         for (row, error) in failures.into_inner().unwrap_or_else(PoisonError::into_inner) {
             if !feed.skips(&error) {
@@ -128,9 +130,10 @@ impl Job {
             skipped.push(Skipped { row: picks[row].row, error });
         }
         let mask = BooleanArray::from(kept.clone());
+        let kept_rows = |array: ArrayRef| filter(&array, &mask);
         for (column, slot) in feed.columns.0.iter().zip(slots) {
             match slot {
-                Slot::Small(array) => match (collate(&filter(&array, &mask)?, form)?, &column.pad) {
+                Slot::Small(array) => match (collate(kept_rows(array)?, form)?, &column.pad) {
                     (Column::Tensors(rows), Some(value)) => {
                         stack::add_padded(
                             &mut batch,

@@ -79,7 +79,11 @@ pub(crate) fn first_unusable(array: &ArrayRef, needs_rows: bool) -> Option<usize
 /// Names a row as well as the selected columns allow.
 pub(crate) fn describe_row(rows: &RecordBatch, row: usize, position: u64) -> String {
     let value = |column| array_value_to_string(rows.column_by_name(column)?, row).ok();
-    match value("basename").or_else(|| value("sample_id")) {
+    let path = |column: &ArrayRef| {
+        let paths = column.as_struct_opt()?.column_by_name("path").filter(|paths| paths.is_valid(row))?;
+        array_value_to_string(paths, row).ok()
+    };
+    match value("basename").or_else(|| value("sample_id")).or_else(|| rows.columns().iter().find_map(path)) {
         Some(sample) => format!("row {position} of the query (sample {sample})"),
         None => format!("row {position} of the query"),
     }

@@ -53,7 +53,7 @@ impl SoundBatch {
         let facts: [fn(&Sound) -> i64; 2] = [|sound| length(sound) as i64, |sound| sound.sample_rate.into()];
         for (name, fact) in added_names(name, options).into_iter().zip(facts) {
             let values: ArrayRef = Arc::new(sounds.iter().map(fact).collect::<Int64Array>());
-            batch.push((name, collate(&values, form)?));
+            batch.push((name, collate(values, form)?));
         }
         Ok(())
     }

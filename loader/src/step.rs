@@ -7,6 +7,7 @@ use ferrosql_media::Random;
 
 use crate::blocks::Blocks;
 use crate::draft::{Draft, Pick};
+use crate::drafts_ahead::DraftsAhead;
 use crate::job::{Job, Made};
 use crate::order::Order;
 use crate::readahead::Readahead;
@@ -60,17 +61,18 @@ impl Picker {
 pub(crate) struct Steps {
     pub picker: Arc<Picker>,
     readahead: Option<Readahead>,
+    drafts_ahead: Option<DraftsAhead>,
 }
 
 impl Steps {
     pub fn new(feed: Arc<Feed>, options: EpochOptions) -> Self {
         // Rows without blobs have nothing to gain from blocks.
-        let wants_blocks =
-            options.shuffle == Shuffle::Blocks && feed.weights.is_none() && !feed.source.listed_cells.is_empty();
+        let has_blobs = !feed.source.listed_cells.is_empty() || feed.source.taken.row_bytes > 0;
+        let wants_blocks = options.shuffle == Shuffle::Blocks && feed.weights.is_none() && has_blobs;
         let blocks = wants_blocks.then(|| Blocks::new(feed.list.count(), feed.row_bytes())).flatten();
         let picker =
             Arc::new(Picker { feed, options, blocks, random: Random::new(options.seed).child(options.number) });
-        Self { readahead: Readahead::new(&picker), picker }
+        Self { readahead: Readahead::new(&picker), drafts_ahead: DraftsAhead::new(&picker), picker }
     }
 
     pub fn draft(&self, step: u64) -> Result<Draft> {
@@ -78,7 +80,11 @@ impl Steps {
         let fetched = self.readahead.as_ref().map(|readahead| readahead.wait_for(step)).transpose()?;
         stopwatch.lap(Stage::Read);
         drop(stopwatch);
-        Ok(Draft { fetched, ..Draft::new(&self.picker.feed, self.picker.picks(step))? })
+        let draft = match &self.drafts_ahead {
+            Some(drafts) => drafts.wait_for(step)?,
+            None => Draft::new(&self.picker.feed, self.picker.picks(step))?,
+        };
+        Ok(Draft { fetched, ..draft })
     }
 
     pub fn deliver(&self, step: u64, job: Job) -> Result<Delivery> {

@@ -46,6 +46,7 @@ impl Source {
             cells: self.cells.clone(),
             blobs: Arc::clone(&self.blobs),
             listed_cells: self.listed_cells.clone(),
+            taken: self.taken,
         }
     }
 }

@@ -22,8 +22,10 @@ from ferrosql.errors import (
     UnsupportedError,
 )
 from ferrosql.files import read_files
+from ferrosql.hdf5 import read_hdf5
 from ferrosql.importing import read_folder, read_huggingface, read_webdataset
 from ferrosql.layers import add_layer
+from ferrosql.lmdb import read_lmdb
 from ferrosql.loader import Loader
 from ferrosql.query import Query
 from ferrosql.recordings import Audio, Video
@@ -73,7 +75,9 @@ __all__ = [
     "near_duplicates",
     "read_files",
     "read_folder",
+    "read_hdf5",
     "read_huggingface",
+    "read_lmdb",
     "read_webdataset",
     "restore",
     "sql",

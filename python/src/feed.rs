@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray};
 use ferrosql_dataset::blob::{CacheFit, Cell, Scratch};
 use ferrosql_dataset::{Error, Result};
-use ferrosql_loader::{self as loader, RowList, Source, Stage, Storage};
-use ferrosql_provider::RowPlan;
+use ferrosql_loader::{self as loader, RowList, Source, Stage, Storage, Taken};
+use ferrosql_provider::{Batches, ListKey, RowPlan};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
@@ -25,14 +25,23 @@ enum Rows<'py> {
     File(RawFd),
 }
 
-/// What else another process needs of a list: its fingerprint, its columns of cells, and their shards.
-type Particulars = (u64, Vec<usize>, Vec<(u64, String, String)>);
+/// What else another process needs of a list: its fingerprint, its columns of cells, their shards, and the editions of
+/// the files that its addresses are in.
+type Particulars = (u64, Vec<usize>, Vec<(u64, String, String)>, u64);
+
+/// What the rows of a plan mean, and those rows.
+pub fn source_of(plan: RowPlan) -> (Source, Batches) {
+    let RowPlan { rows, listed_cells, finish, peek, schema, cells, blobs, taken, .. } = plan;
+    let taken = Taken { row_bytes: taken.row_bytes, is_remote: taken.is_remote };
+    (Source { finish, peek, schema, cells, blobs, listed_cells, taken }, rows)
+}
 
 #[pyclass(frozen, module = "ferrosql._native")]
 pub struct Feed {
     pub feed: Arc<loader::Feed>,
     #[pyo3(get)]
     is_repeatable: bool,
+    editions: u64,
     /// Where every column is one, its name and its conversion. A row then needs no batch.
     scalars: Option<Vec<(Py<PyString>, Scalar)>>,
 }
@@ -46,6 +55,7 @@ impl Feed {
             scalars: scalars.collect::<Option<_>>().filter(|_| feed.is_plain()),
             feed: Arc::new(feed),
             is_repeatable,
+            editions: 0,
         }
     }
 
@@ -68,23 +78,28 @@ impl Feed {
     #[new]
     fn new(query: &Query, options: &Bound<'_, PyAny>, seed: u64, must_sort: bool, threads: usize) -> PyResult<Self> {
         let (py, options) = (options.py(), feed_options(options)?);
-        let (feed, is_repeatable) = detached(py, || {
-            let RowPlan { rows, listed_cells, is_repeatable, is_ordered, finish, peek, schema, cells, blobs, .. } =
-                query.0.row_plan(seed)?;
-            let list = || match RowList::collect(rows, &listed_cells)? {
-                list if must_sort || !is_ordered => list.sorted(&listed_cells, threads, check_signals),
+        let (feed, is_repeatable, editions) = detached(py, || {
+            let plan = query.0.row_plan(seed)?;
+            let RowPlan { is_repeatable, is_ordered, taken, .. } = plan;
+            let (source, rows) = source_of(plan);
+            let cells = source.listed_cells.clone();
+            let run = || match RowList::collect(rows, &cells)? {
+                list if must_sort || !is_ordered => list.sorted(&cells, threads, check_signals),
                 list => Ok(list),
             };
-            Ok((
-                loader::Feed::new(
-                    Source { finish, peek, schema, cells, blobs, listed_cells: listed_cells.clone() },
-                    options,
-                    list,
-                )?,
-                is_repeatable,
-            ))
+            let list = || {
+                // Cells are of use only to the reader that has met them.
+                let key = if is_repeatable && cells.is_empty() { query.0.list_key(seed)? } else { None };
+                let entry = key.map(|ListKey { cache, key }| cache.entry(key, check_signals)).transpose()?;
+                let list = match entry.flatten() {
+                    Some(entry) => RowList::kept(&entry, run, check_signals)?,
+                    None => run()?,
+                };
+                Ok(list.of_files(taken.digest))
+            };
+            Ok((loader::Feed::new(source, options, list)?, is_repeatable, taken.editions))
         })?;
-        Ok(Self::wrap(py, feed, is_repeatable))
+        Ok(Self { editions, ..Self::wrap(py, feed, is_repeatable) })
     }
 
     /// From what `export` gave in another process. The query is given if it has expressions to run per batch.
@@ -96,7 +111,7 @@ impl Feed {
         options: &Bound<'_, PyAny>,
         seed: u64,
     ) -> PyResult<Self> {
-        let ((fingerprint, cells, shards), py, options) = (particulars, options.py(), feed_options(options)?);
+        let ((fingerprint, cells, shards, editions), py, options) = (particulars, options.py(), feed_options(options)?);
         let storage = match rows {
             Rows::Memory(bytes) => Storage::Memory(bytes.as_bytes().to_vec().into()),
             Rows::File(descriptor) => {
@@ -107,15 +122,14 @@ impl Feed {
         let feed = detached(py, || {
             let list = RowList::open(storage, fingerprint)?;
             let source = match query.map(|query| query.0.row_plan(seed)).transpose()? {
-                Some(RowPlan { finish, peek, schema, cells, blobs, listed_cells, .. }) => {
-                    Source { finish, peek, schema, cells, blobs, listed_cells }
-                }
+                Some(plan) if plan.taken.editions == editions => source_of(plan).0,
+                Some(_) => return Err(Error::corrupt("the query's files have changed since its rows were listed")),
                 None => Source::plain(list.schema(), cells),
             };
             source.blobs.adopt_shards(&shards)?;
             loader::Feed::new(source, options, || Ok(list))
         })?;
-        Ok(Self::wrap(py, feed, true))
+        Ok(Self { editions, ..Self::wrap(py, feed, true) })
     }
 
     fn export<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, Particulars)> {
@@ -123,7 +137,8 @@ impl Feed {
             Storage::Memory(bytes) => PyBytes::new(py, bytes).into_any(),
             Storage::File(file) => file.as_raw_fd().into_bound_py_any(py)?,
         };
-        Ok((rows, (self.fingerprint(), self.feed.source.cells.clone(), self.feed.source.blobs.known_shards())))
+        let Source { cells, blobs, .. } = &self.feed.source;
+        Ok((rows, (self.fingerprint(), cells.clone(), blobs.known_shards(), self.editions)))
     }
 
     #[getter]

@@ -17,6 +17,7 @@ mod progress;
 mod query;
 mod recordings;
 mod rows;
+mod scanned;
 mod session;
 mod storage;
 mod values;
@@ -47,6 +48,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     importing::add_to(module)?;
     parallel_write::add_to(module)?;
     pieces::add_to(module)?;
+    module.add_function(wrap_pyfunction!(scanned::read_scanned, module)?)?;
     module.add_function(wrap_pyfunction!(dataset::verify, module)?)?;
     module.add_function(wrap_pyfunction!(storage::byte_count, module)?)?;
     module.add_function(wrap_pyfunction!(writing::write, module)?)?;

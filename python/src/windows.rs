@@ -5,11 +5,10 @@ use std::task::Poll;
 use std::time::Duration;
 
 use ferrosql_loader::{self as loader, Cuts, FeedOptions, Source, Window};
-use ferrosql_provider::RowPlan;
 use pyo3::prelude::*;
 
 use crate::errors::detached;
-use crate::feed::Feed;
+use crate::feed::{Feed, source_of};
 use crate::options::feed_options;
 use crate::query::Query;
 
@@ -35,10 +34,9 @@ impl Windows {
     ) -> PyResult<Self> {
         let (py, options) = (options.py(), feed_options(options)?);
         detached(py, || {
-            let RowPlan { rows, listed_cells, finish, peek, schema, cells, blobs, .. } =
-                query.0.row_plan_aside(seed)?;
-            let windows = loader::Windows::start(rows, Cuts { start, step_rows, stride }, listed_cells.clone())?;
-            Ok(Self { windows, source: Arc::new(Source { finish, peek, schema, cells, blobs, listed_cells }), options })
+            let (source, rows) = source_of(query.0.row_plan_aside(seed)?);
+            let windows = loader::Windows::start(rows, Cuts { start, step_rows, stride }, source.listed_cells.clone())?;
+            Ok(Self { windows, source: Arc::new(source), options })
         })
     }
 

@@ -1,6 +1,7 @@
 //! A query's result, for access by position.
 
 mod fingerprint;
+mod kept;
 mod sorting;
 mod storage;
 mod views;
@@ -9,11 +10,10 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::buffer::Buffer;
-use arrow::compute::interleave;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use ferrosql_dataset::{Error, Result};
+use ferrosql_dataset::{Error, Result, interleave};
 
 use self::storage::Spool;
 pub use self::storage::Storage;
@@ -48,7 +48,7 @@ impl RowList {
         let stream = stream.ok_or_else(|| Error::argument("the query matches no rows, so there is nothing to load"))?;
         let storage = stream.into_inner()?.into_inner().map_err(|error| error.into_error())?.finish();
         // SAFETY: the writer has just made these bytes of valid arrays.
-        Self::decode(storage, fingerprint, unsafe { StreamDecoder::new().with_skip_validation(true) })
+        Self::decode(storage, fingerprint, unsafe { kept::trusting() })
     }
 
     /// The list that another process has collected.
@@ -65,6 +65,12 @@ impl RowList {
             list.chunks.push(chunk);
         }
         if list.count() == 0 { Err(Error::corrupt("the row list is empty")) } else { Ok(list) }
+    }
+
+    /// For rows that hold addresses, and so mean what the files with this `digest` do.
+    #[must_use]
+    pub fn of_files(self, digest: u64) -> Self {
+        Self { fingerprint: self.fingerprint.wrapping_add(digest), ..self }
     }
 
     pub fn storage(&self) -> &Storage {
@@ -115,7 +121,7 @@ impl RowList {
             let arrays: Vec<_> = used.iter().map(|&chunk| self.chunks[chunk].column(column).as_ref()).collect();
             interleave(&arrays, &slots)
         };
-        let columns = (0..schema.fields().len()).map(column).collect::<Result<_, _>>()?;
+        let columns = (0..schema.fields().len()).map(column).collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(positions.len()));
         Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?)
     }

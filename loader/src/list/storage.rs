@@ -9,20 +9,32 @@ use tempfile::{SpooledData, SpooledTempFile};
 /// More than this goes to a temporary file, which the kernel pages in and out.
 pub(super) const BYTES_IN_MEMORY: usize = 64 << 20;
 
+/// A fingerprint, a checksum and this end. A stream ends with zeros.
+const TRAILER_BYTES: usize = 24;
+pub(super) const TRAILER_END: [u8; 8] = *b"row list";
+
 /// The bytes of a row list. Other processes can map the same file.
 pub enum Storage {
     Memory(Bytes),
-    /// It has no name, and is never written again.
+    /// It is never written again.
     File(File),
 }
 
 impl Storage {
     pub(super) fn bytes(&self) -> Result<Bytes> {
-        match self {
-            Self::Memory(bytes) => Ok(bytes.clone()),
+        Ok(self.parts()?.0)
+    }
+
+    /// The stream, and the trailer that a list from the cache has.
+    pub(super) fn parts(&self) -> Result<(Bytes, Bytes)> {
+        let mut bytes = match self {
+            Self::Memory(bytes) => bytes.clone(),
             // SAFETY: nothing changes the file.
-            Self::File(file) => Ok(Bytes::from_owner(unsafe { Mmap::map(file) }?)),
-        }
+            Self::File(file) => Bytes::from_owner(unsafe { Mmap::map(file) }?),
+        };
+        let trailer_bytes = if bytes.ends_with(&TRAILER_END) { TRAILER_BYTES } else { 0 };
+        let trailer = bytes.split_off(bytes.len().saturating_sub(trailer_bytes));
+        Ok((bytes, trailer))
     }
 }
 

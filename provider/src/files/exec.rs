@@ -19,12 +19,13 @@ use ferrosql_dataset::runtime;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::columns::Origin;
-use super::pieces::{self, Piece, Pieces};
+use super::pieces::{self, NumberedPieces, Piece};
 use super::pruning::Parts;
 use super::table::{FileTable, Reader};
-use super::{ipc, parquet};
+use super::{in_place, ipc, parquet};
 use crate::error::to_engine;
 use crate::fetch::threads_per_partition;
+use crate::late::addresses;
 
 /// These hide a store's delay.
 const REMOTE_FILES_AT_ONCE: usize = 16;
@@ -47,7 +48,7 @@ pub(crate) struct Scan {
 impl Scan {
     /// The file's own columns that are wanted, sorted.
     fn stored(&self, file: usize) -> Vec<usize> {
-        let origins = self.columns.iter().map(|&column| self.table.files[file].origins[column]);
+        let origins = self.columns.iter().filter_map(|&column| self.table.files[file].origins.get(column).copied());
         let mut stored: Vec<usize> =
             origins.filter_map(|origin| if let Origin::Stored(at) = origin { Some(at) } else { None }).collect();
         stored.sort_unstable();
@@ -56,26 +57,40 @@ impl Scan {
     }
 
     /// They emit the columns that `stored` gives.
-    fn pieces(&self, file: usize) -> ferrosql_dataset::Result<Pieces> {
+    fn pieces(&self, file: usize) -> ferrosql_dataset::Result<NumberedPieces> {
         let (open, stored) = (self.table.files[file].open()?, self.stored(file));
         match &self.table.reader {
             Reader::Parquet => parquet::pieces(open, &stored, |footer| {
                 Parts { table: &self.table, file, footer: Some(footer) }.may_match(self.filter.as_ref())
             }),
+            Reader::Arrow
+                if let Some(table) = &self.table.in_place
+                    && let Some(row_bytes) = table.row_bytes_of_all(&self.columns) =>
+            {
+                in_place::arrow_pieces(table, file, stored, row_bytes)
+            }
             Reader::Arrow => ipc::pieces(&open, stored),
-            Reader::Text(layout) => Arc::clone(layout).pieces(&open, self.table.files[file].location.name(), stored),
+            // Its rows are never taken by address.
+            Reader::Text(layout) => {
+                let pieces = Arc::clone(layout).pieces(&open, self.table.files[file].location.name(), stored)?;
+                Ok(Box::new(pieces.map(|piece| piece.map(|piece| (0, piece)))))
+            }
         }
     }
 
     /// The same piece, emitting the scan's columns.
-    fn shaped(self: &Arc<Self>, file: usize, piece: Piece) -> Piece {
+    fn shaped(self: &Arc<Self>, file: usize, (mut first, piece): (u64, Piece)) -> Piece {
         let scan = Arc::clone(self);
         Box::new(move |emit| {
             let stored = scan.stored(file);
             let mut shape = |batch: RecordBatch| {
                 let own = |position| Arc::clone(batch.column(stored.partition_point(|&other| other < position)));
-                let columns = scan.columns.iter().map(|&column| scan.table.column(file, column, batch.num_rows(), own));
-                let columns = columns.collect::<ferrosql_dataset::Result<_>>()?;
+                let column = |&column: &usize| match scan.table.files[file].origins.get(column) {
+                    Some(_) => scan.table.column(file, column, batch.num_rows(), own),
+                    None => addresses(file, first, batch.num_rows()),
+                };
+                let columns = scan.columns.iter().map(column).collect::<ferrosql_dataset::Result<_>>()?;
+                first += batch.num_rows() as u64;
                 let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
                 emit(RecordBatch::try_new_with_options(Arc::clone(&scan.schema), columns, &options)?)
             };

@@ -13,7 +13,7 @@ use arrow::ipc::reader::{read_dictionary, read_footer_length, read_record_batch}
 use arrow::ipc::{self, convert::fb_to_schema};
 use ferrosql_dataset::{Error, ErrorKind, FileReader, OpenFile, Result};
 
-use super::pieces::{Piece, Pieces};
+use super::pieces::{NumberedPieces, Piece};
 use super::survey::About;
 use crate::formats::unpack::{Bytes, check_ratio, unpacked};
 use crate::formats::{BATCH_BYTES, BATCH_ROWS};
@@ -132,9 +132,10 @@ pub(super) fn about(file: OpenFile) -> Result<About> {
     Ok(About { fields: Messages::open(&file)?.0.fields().clone(), rows: None })
 }
 
-pub(super) fn pieces(file: &OpenFile, columns: Vec<usize>) -> Result<Pieces> {
+pub(super) fn pieces(file: &OpenFile, columns: Vec<usize>) -> Result<NumberedPieces> {
     let (schema, mut messages) = Messages::open(file)?;
     let mut dictionaries: HashMap<i64, ArrayRef> = HashMap::new();
+    let mut end = 0u64;
     let mut next = move || {
         while let Some(message) = messages.next()? {
             let parsed = message.parsed()?;
@@ -142,7 +143,9 @@ pub(super) fn pieces(file: &OpenFile, columns: Vec<usize>) -> Result<Pieces> {
                 read_dictionary(&message.body, entries, &schema, &mut dictionaries, &parsed.version())
                     .map_err(damaged)?;
             } else {
-                return Ok(Some(piece(message, Arc::clone(&schema), dictionaries.clone(), columns.clone())));
+                let first = end;
+                end = end.saturating_add(parsed.header_as_record_batch().map_or(0, |batch| batch.length() as u64));
+                return Ok(Some((first, piece(message, Arc::clone(&schema), dictionaries.clone(), columns.clone()))));
             }
         }
         Ok(None)

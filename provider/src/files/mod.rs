@@ -6,6 +6,7 @@
 mod columns;
 mod exec;
 mod format;
+mod in_place;
 mod ipc;
 mod labels;
 mod listing;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ferrosql_dataset::{Error, ErrorKind, OpenFile, Result};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 
-use super::pieces::{Piece, Pieces};
+use super::pieces::{NumberedPieces, Piece};
 use super::survey::About;
 use crate::formats::parquet::{ParquetFile, Stretch, row_bytes};
 use crate::formats::unpack::{is_packed, mistaken};
@@ -46,7 +46,7 @@ pub(super) fn pieces(
     file: OpenFile,
     columns: &[usize],
     may_match: impl FnOnce(&ArrowReaderMetadata) -> Vec<bool>,
-) -> Result<Pieces> {
+) -> Result<NumberedPieces> {
     let is_remote = file.is_remote();
     let file = Arc::new(ParquetFile::open(file)?);
     let schema = file.footer.parquet_schema();
@@ -54,20 +54,24 @@ pub(super) fn pieces(
         (0..schema.num_columns()).filter(|&leaf| columns.contains(&schema.get_column_root_idx(leaf))).collect();
     // To skip the rows of lists, they would have to be decoded.
     let can_skip = !is_remote && leaves.iter().all(|&leaf| schema.column(leaf).max_rep_level() == 0);
-    let mut stretches = Vec::new();
-    for (group, _) in may_match(&file.footer).into_iter().enumerate().filter(|(_, may_match)| *may_match) {
-        let about = file.footer.metadata().row_group(group);
+    let (mut stretches, mut end) = (Vec::new(), 0u64);
+    for (group, may_match) in may_match(&file.footer).into_iter().enumerate() {
+        let (about, start) = (file.footer.metadata().row_group(group), end);
+        end = end.saturating_add(about.num_rows() as u64);
+        if !may_match {
+            continue;
+        }
         let (rows, row_bytes) = (about.num_rows() as usize, row_bytes(about, &leaves));
         let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS);
         let count = (rows.saturating_mul(row_bytes)).div_ceil(PIECE_BATCHES * BATCH_BYTES);
         let step = rows.div_ceil(if can_skip { count.clamp(1, MAX_STRETCHES) } else { 1 }).max(1);
         let stretch = |first: usize| Stretch { groups: group..group + 1, rows: first..rows.min(first + step) };
-        stretches.extend((0..rows).step_by(step).map(|first| (stretch(first), batch_rows)));
+        stretches.extend((0..rows).step_by(step).map(|first| (start + first as u64, stretch(first), batch_rows)));
     }
-    Ok(Box::new(stretches.into_iter().map(move |(stretch, batch_rows)| {
+    Ok(Box::new(stretches.into_iter().map(move |(first, stretch, batch_rows)| {
         let (file, leaves) = (Arc::clone(&file), Arc::clone(&leaves));
         let piece: Piece =
             Box::new(move |emit| file.batches_of(stretch, &leaves, batch_rows)?.try_for_each(|batch| emit(batch?)));
-        Ok(piece)
+        Ok((first, piece))
     })))
 }

@@ -17,6 +17,9 @@ pub(super) type Piece = Box<dyn FnOnce(Emit<'_>) -> Result<()> + Send>;
 /// Those of one file. Cutting them may read, and is done on one thread.
 pub(super) type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;
 
+/// Each with the number of its first row in the file.
+pub(super) type NumberedPieces = Box<dyn Iterator<Item = Result<(u64, Piece)>> + Send>;
+
 fn ended<T>(_: T) -> Error {
     Error::new(ErrorKind::Interrupted, "the query has ended")
 }

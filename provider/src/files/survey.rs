@@ -74,7 +74,7 @@ fn survey(request: FileRequest, access: &Access, stop: &Stop) -> Result<(FileTab
     };
     let files = files.into_iter().zip(seen).map(file).collect();
     let labels = labels.into_iter().map(|(_, values)| values).collect();
-    Ok((FileTable { schema, format, reader, files, labels, stamp }, warnings))
+    Ok((FileTable { schema, format, reader, files, labels, stamp, in_place: None }, warnings))
 }
 
 /// For the formats whose files declare their columns.

@@ -18,6 +18,7 @@ use super::text::Layout;
 use super::{FileScanExec, Format};
 use crate::Query;
 use crate::formats::widen::conformed;
+use crate::late::InPlace;
 use crate::scan::pruning_predicate;
 
 #[derive(Clone)]
@@ -59,6 +60,8 @@ pub(crate) struct FileTable {
     pub labels: Arc<[ArrayRef]>,
     /// A hash of the files' names and sizes, and of the options.
     pub stamp: u64,
+    /// Where wide columns are taken late. The schema then ends with a column of addresses, which has no origin.
+    pub in_place: Option<Arc<InPlace>>,
 }
 
 impl FileTable {

@@ -23,6 +23,7 @@ use ferrosql_dataset::{BlobReader, Error, ErrorKind, runtime};
 use crate::error::to_engine;
 use crate::fetch::{BlobFetchExec, Fetcher};
 pub(super) use crate::formats::{BATCH_BYTES, BATCH_ROWS};
+use crate::late::FileBacked;
 
 /// Takes the columns of a batch and its number of rows. It fails once the query has ended.
 pub(crate) type Emit<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> ferrosql_dataset::Result<()>;
@@ -40,6 +41,11 @@ pub(crate) trait Source: Send + Sync + 'static {
     /// A reader that can fetch those cells.
     fn blobs(&self) -> BlobReader {
         BlobReader::default()
+    }
+
+    /// Itself, if its wide columns can be taken from its files by row.
+    fn backing(self: Arc<Self>) -> Option<Arc<dyn FileBacked>> {
+        None
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> ferrosql_dataset::Result<()>;

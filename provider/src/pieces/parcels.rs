@@ -64,7 +64,7 @@ pub struct Parcels {
 impl Query {
     /// Starts the query, which stops short of its fetch. `seed` is that of its own `random()`.
     pub fn parcels(&self, sizing: Sizing, seed: u64) -> Result<Parcels> {
-        let (meaning, rows) = Meaning::of(self.row_plan(seed)?);
+        let (meaning, rows) = Meaning::of(self.scanning_row_plan(seed)?);
         Ok(Parcels { rows, meaning: Arc::new(meaning), sizing, weight: 0, rest: None })
     }
 
@@ -141,7 +141,7 @@ impl Parcel {
     pub fn unpack((stream, cells, shards): &Shipment, query: Option<&Query>, seed: u64) -> Result<Self> {
         let stream = StreamReader::try_new(stream.as_slice(), None)?;
         let meaning = match query {
-            Some(query) => Meaning::of(query.row_plan(seed)?).0,
+            Some(query) => Meaning::of(query.scanning_row_plan(seed)?).0,
             None => Meaning::plain(stream.schema(), cells.clone(), Arc::default()),
         };
         meaning.blobs.adopt_shards(shards)?;

@@ -4,6 +4,7 @@ mod batches;
 mod head;
 mod repeatable;
 mod rows;
+mod scanned;
 mod split;
 mod stream;
 mod streamed;
@@ -26,7 +27,8 @@ use ferrosql_dataset::{Access, Error, Result};
 pub(crate) use self::batches::interruptibly;
 pub use self::batches::{Batches, Interrupt};
 pub(crate) use self::rows::Finish;
-pub use self::rows::RowPlan;
+pub use self::rows::{RowPlan, Taken};
+pub use self::scanned::Scanned;
 pub use self::split::SplitOptions;
 pub(crate) use self::stream::stream_table;
 use crate::from_engine;
@@ -84,11 +86,11 @@ impl Query {
     }
 
     pub fn explain(&self) -> Result<String> {
-        Ok(displayable(self.physical()?.as_ref()).indent(false).to_string())
+        Ok(displayable(self.runnable()?.as_ref()).indent(false).to_string())
     }
 
     pub fn batches(&self) -> Result<Batches> {
-        Batches::start(self.physical()?, self.state.task_ctx(), self.interrupt)
+        Batches::start(self.runnable()?, self.state.task_ctx(), self.interrupt)
     }
 
     pub fn count(&self) -> Result<u64> {

@@ -18,7 +18,11 @@ use super::repeatable::keeps_order;
 use super::{Batches, Query};
 use crate::fetch::{BlobFetchExec, Fetcher};
 use crate::from_engine;
+use crate::late::Split;
 use crate::portions::PortionExec;
+
+/// Smaller values are listed, as their addresses would take nearly as much.
+const LEAST_TAKEN_BYTES: u64 = 64;
 
 pub(crate) type Finish = Box<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
 type Peek = Box<dyn Fn(&RecordBatch, usize) -> Result<Option<ArrayRef>> + Send + Sync>;
@@ -43,6 +47,18 @@ pub struct RowPlan {
     /// The columns of `schema` that are still cells, and the reader that fetches them.
     pub cells: Vec<usize>,
     pub blobs: Arc<BlobReader>,
+    pub taken: Taken,
+}
+
+/// What `finish` takes from Parquet and Arrow files, by the addresses that `rows` has. All is 0 if it takes nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Taken {
+    pub row_bytes: u64,
+    pub is_remote: bool,
+    /// Of what the addresses mean. It is the same for a copy of the files.
+    pub digest: u64,
+    /// Differs whenever one of the files has been written again.
+    pub editions: u64,
 }
 
 enum Step {
@@ -53,8 +69,31 @@ enum Step {
 impl Query {
     /// `seed` is that of the query's own `random()`.
     pub fn row_plan(&self, seed: u64) -> Result<RowPlan> {
-        let query = self.with_references_read()?;
-        let (root, is_repeatable) = query.repeatable_plan(seed)?;
+        let Some(Split { listing, finisher }) = self.with_references_read()?.split_at_takes(LEAST_TAKEN_BYTES)? else {
+            return self.scanning_row_plan(seed);
+        };
+        let plan = listing.cut_at_fetch(seed)?;
+        let (schema, taken) = (Arc::clone(&finisher.schema), finisher.taken());
+        let listed: Vec<Option<usize>> = (0..schema.fields().len()).map(|column| finisher.listed(column)).collect();
+        let cells = (0..listed.len()).filter(|&at| listed[at].is_some_and(|at| plan.cells.contains(&at))).collect();
+        let (finish, peek) = (plan.finish.unwrap_or_else(|| Box::new(Ok)), plan.peek);
+        Ok(RowPlan {
+            finish: Some(Box::new(move |rows| finisher.finish(&finish(rows)?))),
+            peek: Box::new(move |rows, column| listed[column].map_or(Ok(None), |column| peek(rows, column))),
+            schema,
+            cells,
+            taken,
+            ..plan
+        })
+    }
+
+    /// As `row_plan`, for rows that will be wanted in order: the wide columns of files are listed like any other.
+    pub(crate) fn scanning_row_plan(&self, seed: u64) -> Result<RowPlan> {
+        self.with_references_read()?.cut_at_fetch(seed)
+    }
+
+    fn cut_at_fetch(&self, seed: u64) -> Result<RowPlan> {
+        let (root, is_repeatable) = self.repeatable_plan(seed)?;
         // From the top down to the lowest fetch that has only projections and fetches above it.
         let (mut steps, mut kept_steps, mut rows, mut node) = (Vec::new(), 0, &root, &root);
         loop {
@@ -86,12 +125,13 @@ impl Query {
             listed_cells,
             all_listed_cells,
             is_repeatable,
-            is_ordered: has_fixed_order(&query.optimized),
+            is_ordered: has_fixed_order(&self.optimized),
             peek: peek(&rows.schema(), &steps),
             finish: (!steps.is_empty()).then(|| finish(steps)),
             schema: root.schema(),
             cells,
             blobs,
+            taken: Taken::default(),
         })
     }
 }

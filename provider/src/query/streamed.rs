@@ -44,8 +44,8 @@ impl Query {
         hashed.map(|_| Some(hasher.finish())).map_err(from_engine)
     }
 
-    /// As [`Self::row_plan`], for a thread that is not the host's.
+    /// As [`Self::scanning_row_plan`], for a thread that is not the host's.
     pub fn row_plan_aside(&self, seed: u64) -> Result<RowPlan> {
-        Self { interrupt: Some(runtime::check_interrupt), ..self.clone() }.row_plan(seed)
+        Self { interrupt: Some(runtime::check_interrupt), ..self.clone() }.scanning_row_plan(seed)
     }
 }

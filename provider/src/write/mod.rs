@@ -3,6 +3,7 @@
 mod copy;
 mod exec;
 mod keep_cells;
+mod media;
 mod query;
 mod statement;
 

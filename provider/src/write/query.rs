@@ -26,7 +26,7 @@ impl Query {
             return Ok(Written { version, rows: 0 });
         }
         self.note_read_version(&root, &mut options)?;
-        let query = self.with_references_read()?;
+        let query = self.with_references_read()?.with_media_as_blobs()?;
         let (plan, Fetcher { columns: cells, blobs }) = query.plan_to_write(options.link)?;
         if let Some(rows) = exact_rows(&query.optimized) {
             options.progress.expect(rows);
@@ -42,7 +42,7 @@ impl Query {
 
     /// Gives the rows to one worker of a parallel write.
     pub fn stage(&self, stager: &mut Stager) -> Result<()> {
-        let query = self.with_references_read()?;
+        let query = self.with_references_read()?.with_media_as_blobs()?;
         let (plan, Fetcher { columns: cells, blobs }) = query.plan_to_write(stager.links())?;
         stager.declare(&query.schema())?;
         let mut batches = Batches::start(plan, self.state.task_ctx(), self.interrupt)?;

@@ -11,7 +11,7 @@ use ferrosql_dataset::{Error, ErrorKind, Location, OpenFile, Result, parallel};
 use crate::formats::text::quoted;
 use crate::import::kind::{Kind, stem_and_extension};
 
-pub(super) fn is_media(data_type: &DataType) -> bool {
+pub(crate) fn is_media(data_type: &DataType) -> bool {
     let DataType::Struct(fields) = data_type else { return false };
     let has = |name, is_right: fn(&DataType) -> bool| {
         fields.find(name).is_some_and(|(_, field)| field.data_type().is_null() || is_right(field.data_type()))

@@ -1,6 +1,7 @@
 //! The Parquet files of a Hugging Face dataset as one table.
 
 mod classes;
+mod in_place;
 mod media;
 mod read;
 
@@ -9,9 +10,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
-use ferrosql_dataset::{Location, OpenFile, Result};
+use ferrosql_dataset::{Edition, Location, OpenFile, Result};
 
 use self::classes::Classes;
+pub(crate) use self::media::is_media;
 use super::paths::{self, Found, Wanted};
 use super::splits;
 use super::table::{Emit, Source};
@@ -20,14 +22,15 @@ use crate::formats::names::Names;
 use crate::formats::parquet::ParquetFile;
 use crate::formats::widen::{settled, united};
 use crate::jobs::Job;
+use crate::late::FileBacked;
 use crate::query::Interrupt;
 
 pub(super) const PARQUET_FILES: Wanted = Wanted { what: "Parquet files", endings: &[".parquet"] };
 
 struct Shard {
     path: Location,
+    edition: Edition,
     rows: usize,
-    bytes: u64,
     split: Option<String>,
     /// For each ClassLabel column, the table's number for each of the file's.
     classes: HashMap<String, Arc<[i64]>>,
@@ -65,14 +68,15 @@ pub(super) struct HuggingFace {
 pub(super) fn survey(files: Vec<Found>, interrupt: Interrupt) -> Result<HuggingFace> {
     let (mut shards, mut stored) = (Vec::<Shard>::new(), Fields::empty());
     let mut classes: HashMap<String, Classes> = HashMap::new();
-    let job = |Found { location: path, size }| {
+    let job = |Found { location: path, .. }| {
         let work = move |_: &Stop| {
-            let file = OpenFile::open(&path).and_then(ParquetFile::open).map_err(|error| error.at(&path))?;
-            Ok((path, size, file.footer))
+            let file = OpenFile::open(&path).map_err(|error| error.at(&path))?;
+            let (edition, file) = (file.edition.clone(), ParquetFile::open(file).map_err(|error| error.at(&path))?);
+            Ok((path, edition, file.footer))
         };
         Job { bytes: 0, work }
     };
-    work::all(interrupt, paths::parallelism(&files), files.into_iter().map(job).collect(), |(path, bytes, file)| {
+    work::all(interrupt, paths::parallelism(&files), files.into_iter().map(job).collect(), |(path, edition, file)| {
         stored = united(&stored, file.schema().fields()).map_err(|error| error.at(&path))?;
         let mut own = HashMap::new();
         for (column, names) in classes::declared(file.schema()).map_err(|error| error.at(&path))? {
@@ -82,7 +86,7 @@ pub(super) fn survey(files: Vec<Found>, interrupt: Interrupt) -> Result<HuggingF
             own.insert(column, same.cloned().unwrap_or_else(|| numbers.into()));
         }
         let rows = file.metadata().file_metadata().num_rows() as usize;
-        shards.push(Shard { split: splits::of_shard(&path), path, rows, bytes, classes: own });
+        shards.push(Shard { split: splits::of_shard(&path), path, edition, rows, classes: own });
         Ok(())
     })?;
     let (fields, contents) = columns(&stored, &classes, shards.iter().any(|shard| shard.split.is_some()));
@@ -140,12 +144,16 @@ impl Source for HuggingFace {
         self.shards.iter().map(|shard| shard.rows).sum()
     }
 
+    fn backing(self: Arc<Self>) -> Option<Arc<dyn FileBacked>> {
+        Some(Arc::new(self))
+    }
+
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {
         self.scan_files(0..self.shards.len(), columns, emit)
     }
 
     fn files(&self) -> Option<Vec<(u64, u64)>> {
-        Some(self.shards.iter().map(|shard| (shard.rows as u64, shard.bytes)).collect())
+        Some(self.shards.iter().map(|shard| (shard.rows as u64, shard.edition.size)).collect())
     }
 
     fn scan_files(&self, files: Range<usize>, columns: &[usize], emit: Emit<'_>) -> Result<()> {

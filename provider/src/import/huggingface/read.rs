@@ -18,11 +18,12 @@ const REMOTE_FILES_AT_ONCE: usize = 16;
 
 impl HuggingFace {
     pub(super) fn read(&self, shard: &Shard, columns: &[usize], emit: Emit<'_>) -> Result<()> {
-        let stored = ParquetFile::open(OpenFile::open(&shard.path)?)?;
-        let file = &stored.footer;
-        if file.metadata().file_metadata().num_rows() as usize != shard.rows {
+        let open = OpenFile::open(&shard.path)?;
+        if open.edition != shard.edition {
             return Err(Error::corrupt("it has changed since it was first read; call read_huggingface again"));
         }
+        let stored = ParquetFile::open(open)?;
+        let file = &stored.footer;
         // A name needs only the `path` of its struct.
         let is_needed = |leaf: &[String]| {
             columns.iter().any(|&column| match &self.contents[column] {
@@ -50,7 +51,7 @@ impl HuggingFace {
         Ok(())
     }
 
-    fn array(&self, shard: &Shard, column: usize, batch: &RecordBatch) -> Result<ArrayRef> {
+    pub(super) fn array(&self, shard: &Shard, column: usize, batch: &RecordBatch) -> Result<ArrayRef> {
         let (field, content, rows) = (self.schema.field(column), &self.contents[column], batch.num_rows());
         let Some(name) = content.stored() else {
             return Ok(Arc::new(StringArray::from(vec![shard.split.as_deref(); rows])));
