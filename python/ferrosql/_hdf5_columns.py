@@ -27,11 +27,6 @@ class Column:
         self.is_ragged: bool = dtype.hasobject
         height = dataset.chunks[0] if dataset.chunks else 1
         self._height = height if height * self.row_bytes <= _MOST_SLAB_BYTES and not self.is_ragged else 1
-        item = h5py.check_vlen_dtype(dataset.dtype)
-        if isinstance(item, np.dtype) and not item.isnative:
-            # Unless it is asked for this machine's order, h5py gives ragged rows in the file's and calls them native.
-            dtype = h5py.vlen_dtype(item.newbyteorder("="))
-            self._dataset = dataset.astype(dtype)
         self._ahead = np.empty((0, *sides), dtype)
         self.type = self._converted(self._ahead).type
 
@@ -55,10 +50,8 @@ class Column:
             raise UnsupportedError("it holds references to objects; leave it out, by naming the others in columns")
         if item in (str, bytes):
             return texts(values.tolist())
-        if not item.isnative:
-            raise UnsupportedError("it has ragged members in another byte order, which h5py reads wrongly")
         ends = np.cumsum([0, *map(len, values)])
-        items = np.concatenate([np.empty(0, item), *(row for row in values if len(row))], dtype=item)
+        items = np.concatenate([np.empty(0, item), *(_as_stored(row, item) for row in values if len(row))], dtype=item)
         return pa.ListArray.from_arrays(pa.array(ends, pa.int32()), to_arrow(items, self._objects, depth + 1))
 
     def _blobs(self, values: Any) -> pa.Array:
@@ -69,10 +62,15 @@ class Column:
         elif values.ndim == 1 and item is not None and np.dtype(item) in (np.uint8, np.int8):
             blobs = [row.tobytes() for row in values]
         elif (values.ndim == 1 and item is not None and np.dtype(item).kind in "biuf") or dtype.kind in "biuf":
-            blobs = [_npy(row) for row in values]
+            blobs = [_npy(row if item is None else _as_stored(row, item)) for row in values]
         else:
             raise ArgumentError("blobs names it, but it holds neither strings nor arrays of real numbers")
         return pa.array(blobs, pa.large_binary())
+
+
+def _as_stored(row: Any, item: Any) -> Any:
+    """h5py gives a ragged row of numbers in the file's byte order, and calls that this machine's."""
+    return row.view(item) if row.dtype.kind in "iufc" and not item.isnative else row
 
 
 def _npy(row: Any) -> bytes:

@@ -116,7 +116,7 @@ QUERIES = [
     "SELECT id, {'t': text, 'l': label} AS pair FROM (SELECT * FROM b WHERE label = 3) AS inner_rows WHERE id > 3100",
     "SELECT a.id, a.text, b.text AS other FROM a JOIN b USING (id) ORDER BY id",
     "SELECT a.id, b.text FROM a LEFT JOIN b USING (id) WHERE a.id > 2900 ORDER BY 1",
-    "SELECT a.id, a.text, b.t FROM a LEFT JOIN (SELECT id, concat(text, 'x') t FROM b) b USING (id) ORDER BY 1",
+    "SELECT a.id, a.text, b.t FROM a LEFT JOIN (SELECT id, left(concat(text), 1) t FROM b) b USING (id) ORDER BY 1",
     "SELECT x.text, y.text AS next FROM a x FULL JOIN a y ON x.id + 3000 = y.id ORDER BY x.id, y.id",
     "SELECT id, text FROM a WHERE id IN (SELECT id FROM b) ORDER BY id",
     "SELECT id, text FROM a WHERE label = 0 OR id IN (SELECT id + 1 FROM b) ORDER BY id",
@@ -318,7 +318,7 @@ def test_a_null_label_is_refused_before_the_first_batch(folder):
 def test_tensors_have_their_shapes(name, axes):
     flat = pa.FixedSizeListArray.from_arrays(np.random.default_rng(0).random(600 * 600, np.float32), 600)
     tensors = pa.ExtensionArray.from_storage(pa.fixed_shape_tensor(pa.float32(), [3, 10, 20], permutation=axes), flat)
-    values = tensors.to_numpy_ndarray()
+    values = flat.values.to_numpy().reshape(600, 3, 10, 20).transpose(0, *(axis + 1 for axis in axes or range(3)))
     save(name, {"id": range(600), "x": tensors})
     batch = next(iter(fs.Loader(f"FROM '{name}'", 50, shuffle=True, output="numpy")))
     np.testing.assert_array_equal(batch["x"], values[batch["id"]], strict=True)

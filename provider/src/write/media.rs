@@ -2,11 +2,18 @@
 
 use datafusion::functions::core::expr_fn::get_field;
 use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::expr::Case;
 use ferrosql_dataset::Result;
 
 use crate::Query;
 use crate::formats::names::Names;
 use crate::import::is_media;
+
+/// Under a NULL struct, Arrow lets a member hold anything.
+fn member(column: &Expr, name: &str) -> Expr {
+    let present = (Box::new(column.clone().is_not_null()), Box::new(get_field(column.clone(), name)));
+    Expr::Case(Case::new(None, vec![present], None))
+}
 
 impl Query {
     /// The same query with each `struct<bytes, path>` as a blob and a column `<name>_path`.
@@ -19,8 +26,8 @@ impl Query {
         for (table, field) in schema.iter() {
             let column = Expr::from((table, field));
             if is_media(field.data_type()) {
-                exprs.push(get_field(column.clone(), "bytes").alias(field.name()));
-                exprs.push(get_field(column, "path").alias(names.take(&format!("{}_path", field.name()))));
+                exprs.push(member(&column, "bytes").alias(field.name()));
+                exprs.push(member(&column, "path").alias(names.take(&format!("{}_path", field.name()))));
             } else {
                 exprs.push(column);
             }
