@@ -48,10 +48,13 @@ impl Source {
                 let (layout, in_file) = base.rows_of(rows.ids())?;
                 layout.read_vectors(stored, || Ok(rows.chosen(in_file)))
             }
-            Self::Layer(layer) => layer.or_from_copy(|layer| match layer.may_hold(rows.ids())? {
-                true => layer.layout.read_vectors(stored, || Ok(rows.chosen(layer.rows_of(rows.ids())?))),
-                false => Ok(None),
-            }),
+            Self::Layer(entry) => {
+                let Some(layer) = entry.layer_for(rows.ids())? else { return Ok(None) };
+                layer.or_from_copy(|layer| match layer.may_hold(rows.ids())? {
+                    true => layer.layout.read_vectors(stored, || Ok(rows.chosen(layer.rows_of(rows.ids())?))),
+                    false => Ok(None),
+                })
+            }
         }
     }
 }
