@@ -54,11 +54,15 @@ pub fn interrupt_this_thread_by(check: Check) {
     INTERRUPT.get_or_init(|| (thread::current().id(), check));
 }
 
-/// Fails if the host, or whoever called [`until`], wants this thread stopped.
+/// Fails if whoever called [`until`] wants this thread stopped.
+pub fn check_stop() -> Result<()> {
+    let is_stopped = STOP.with_borrow(Clone::clone).is_some_and(|stop| stop());
+    if is_stopped { Err(Error::new(ErrorKind::Interrupted, "the work was stopped")) } else { Ok(()) }
+}
+
+/// As [`check_stop`], and also if the host wants it stopped.
 pub fn check_interrupt() -> Result<()> {
-    if STOP.with_borrow(Clone::clone).is_some_and(|stop| stop()) {
-        return Err(Error::new(ErrorKind::Interrupted, "the work was stopped"));
-    }
+    check_stop()?;
     INTERRUPT.get().filter(|(own, _)| *own == thread::current().id()).map_or(Ok(()), |(_, check)| check())
 }
 

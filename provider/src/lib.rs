@@ -37,7 +37,7 @@ pub use late::ListKey;
 pub use pieces::{Parcel, Parcels, Shipment};
 pub use query::{Batches, Interrupt, Query, RowPlan, Scanned, SplitOptions, Taken};
 pub use relations::Factory;
-pub use session::{Effect, Params, Pin, Planned, Session, SessionOptions};
+pub use session::{Effect, Params, Pin, Planned, Session, SessionOptions, as_subquery};
 pub use table::FerroloadTable;
 pub use write::Written;
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
@@ -15,6 +15,8 @@ from ferrosql.errors import ArgumentError
 
 if TYPE_CHECKING:
     import pandas
+
+    from ferrosql._viewer.notebook import Preview
 
 _NULLABLE_IN_PANDAS = {"int64": "Int64", "uint64": "UInt64"}
 
@@ -87,6 +89,21 @@ class Query:
         options = (float(test), stratify, group, seed_number(seed))
         train, held_out = self._native.split(*options)
         return Query(train, Side(self._origin, options, 0)), Query(held_out, Side(self._origin, options, 1))
+
+    def preview(self, rows: int = 10, *, size: int = 96, layout: Literal["table", "grid"] = "table") -> Preview:
+        """Returns the first rows as a notebook shows them, with thumbnails and players. No other row's blob is read.
+
+        Args:
+            rows: How many to show, up to 1,000.
+            size: A thumbnail's longer side, in pixels.
+            layout: "grid" sets the rows side by side.
+        """
+        from ferrosql._viewer.notebook import Preview
+
+        return Preview(self._native, rows, size, layout)
+
+    def _repr_html_(self) -> str | None:
+        return self.preview()._repr_html_()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _planned, (self._origin,)

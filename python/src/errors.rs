@@ -19,6 +19,7 @@ pub fn carry(exception: PyErr) -> Error {
 }
 
 pub fn check_signals() -> Result<()> {
+    ferrosql_dataset::runtime::check_stop()?;
     Python::try_attach(|py| py.check_signals().map_err(carry)).unwrap_or(Ok(()))
 }
 

@@ -9,6 +9,7 @@ mod errors;
 mod feed;
 mod image;
 mod importing;
+mod listing;
 mod loader;
 mod options;
 mod parallel_write;
@@ -21,6 +22,7 @@ mod scanned;
 mod session;
 mod storage;
 mod values;
+mod viewer;
 mod windows;
 mod writing;
 
@@ -49,6 +51,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     parallel_write::add_to(module)?;
     pieces::add_to(module)?;
     module.add_function(wrap_pyfunction!(scanned::read_scanned, module)?)?;
+    viewer::add_to(module)?;
     module.add_function(wrap_pyfunction!(dataset::verify, module)?)?;
     module.add_function(wrap_pyfunction!(storage::byte_count, module)?)?;
     module.add_function(wrap_pyfunction!(writing::write, module)?)?;

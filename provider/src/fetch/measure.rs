@@ -3,6 +3,7 @@
 //! Each job reads what its functions need and lets go of it. So the cells go on unfetched, and neither a sort above nor
 //! a loader's row list holds any bytes.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,7 +23,7 @@ use futures::{TryStreamExt, stream};
 use super::exec::REMOTE_JOBS;
 use super::expressions::all_columns;
 use super::measurer::Measurer;
-use super::{Expr, Plan};
+use super::{Expr, Fetcher, Plan};
 use crate::error::to_engine;
 use crate::jobs::{self, Job};
 
@@ -44,7 +45,7 @@ pub(super) struct Measure {
 }
 
 #[derive(Clone)]
-pub(super) struct MeasureExec {
+pub(crate) struct MeasureExec {
     input: Plan,
     measures: Arc<[Measure]>,
     measurer: Arc<Measurer>,
@@ -52,7 +53,7 @@ pub(super) struct MeasureExec {
 }
 
 impl MeasureExec {
-    pub fn try_new(input: Plan, measures: Arc<[Measure]>, measurer: Arc<Measurer>) -> Result<Self> {
+    pub(super) fn try_new(input: Plan, measures: Arc<[Measure]>, measurer: Arc<Measurer>) -> Result<Self> {
         measurer.wants_sharpness.fetch_or(measures.iter().any(|measure| measure.function.needs_sharpness()), Relaxed);
         let mut exprs = all_columns(&input.schema());
         exprs.extend(
@@ -62,7 +63,13 @@ impl MeasureExec {
         Ok(Self { input, measures, measurer, properties })
     }
 
-    fn widened(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+    /// What would fetch the blobs that it measures.
+    pub fn fetcher(&self) -> Fetcher {
+        let columns: BTreeSet<usize> = self.measures.iter().map(|measure| measure.column).collect();
+        Fetcher { columns: columns.into_iter().collect(), blobs: Arc::clone(&self.measurer.blobs) }
+    }
+
+    pub fn widened(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let mut added: Vec<Option<ArrayRef>> = vec![None; self.measures.len()];
         while let Some(first) = added.iter().position(Option::is_none) {
             let column = self.measures[first].column;

@@ -17,6 +17,7 @@ mod widen;
 pub(crate) use exec::{BlobFetchExec, Fetcher, threads_per_partition};
 pub(crate) use expressions::{add_inspected_in_passing, all_columns};
 pub use functions::read_function;
+pub(crate) use measure::MeasureExec;
 pub use rule::LateFetch;
 pub(crate) use widen::{Widening, over_wider_input};
 

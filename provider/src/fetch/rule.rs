@@ -28,12 +28,18 @@ use crate::scan::FerroloadScanExec;
 #[derive(Debug, Default)]
 pub struct LateFetch {
     is_across_ffi: bool,
+    is_for_display: bool,
 }
 
 impl LateFetch {
     /// For a context in another library, whose operators are opaque here.
     pub fn across_ffi() -> Self {
-        Self { is_across_ffi: true }
+        Self { is_across_ffi: true, ..Self::default() }
+    }
+
+    /// For a result whose blobs will mostly stay unread.
+    pub(crate) fn for_display() -> Self {
+        Self { is_for_display: true, ..Self::default() }
     }
 }
 
@@ -49,7 +55,7 @@ impl PhysicalOptimizerRule for LateFetch {
         let measurer = Arc::new(Measurer::new(&blobs, config.execution.target_partitions));
         let deferrer = Deferrer { blobs, measurer, is_across_ffi: self.is_across_ffi };
         let gives_blobs = plan.schema().fields().iter().any(|field| field.data_type().is_binary());
-        let root = deferrer.defer(plan, gives_blobs)?;
+        let root = deferrer.defer(plan, gives_blobs && !self.is_for_display)?;
         let cells = root.cells.clone();
         deferrer.fetch(root, &cells).plan.transform_up(portion_input).data()
     }

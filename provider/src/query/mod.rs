@@ -1,6 +1,7 @@
 //! A planned query, and the ways to run it.
 
 mod batches;
+mod display;
 mod head;
 mod repeatable;
 mod rows;

@@ -11,12 +11,13 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::Projector;
 use datafusion::physical_expr::utils::collect_columns;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 use ferrosql_dataset::{BlobReader, Result};
 
 use super::repeatable::keeps_order;
 use super::{Batches, Query};
-use crate::fetch::{BlobFetchExec, Fetcher};
+use crate::fetch::{BlobFetchExec, Fetcher, MeasureExec};
 use crate::from_engine;
 use crate::late::Split;
 use crate::portions::PortionExec;
@@ -63,6 +64,7 @@ pub struct Taken {
 
 enum Step {
     Fetch(Fetcher),
+    Measure(MeasureExec),
     Project(Projector),
 }
 
@@ -72,7 +74,7 @@ impl Query {
         let Some(Split { listing, finisher }) = self.with_references_read()?.split_at_takes(LEAST_TAKEN_BYTES)? else {
             return self.scanning_row_plan(seed);
         };
-        let plan = listing.cut_at_fetch(seed)?;
+        let plan = listing.cut_at_fetch(seed, false)?;
         let (schema, taken) = (Arc::clone(&finisher.schema), finisher.taken());
         let listed: Vec<Option<usize>> = (0..schema.fields().len()).map(|column| finisher.listed(column)).collect();
         let cells = (0..listed.len()).filter(|&at| listed[at].is_some_and(|at| plan.cells.contains(&at))).collect();
@@ -89,10 +91,10 @@ impl Query {
 
     /// As `row_plan`, for rows that will be wanted in order: the wide columns of files are listed like any other.
     pub(crate) fn scanning_row_plan(&self, seed: u64) -> Result<RowPlan> {
-        self.with_references_read()?.cut_at_fetch(seed)
+        self.with_references_read()?.cut_at_fetch(seed, false)
     }
 
-    fn cut_at_fetch(&self, seed: u64) -> Result<RowPlan> {
+    pub(super) fn cut_at_fetch(&self, seed: u64, defers_measures: bool) -> Result<RowPlan> {
         let (root, is_repeatable) = self.repeatable_plan(seed)?;
         // From the top down to the lowest fetch that has only projections and fetches above it.
         let (mut steps, mut kept_steps, mut rows, mut node) = (Vec::new(), 0, &root, &root);
@@ -100,6 +102,9 @@ impl Query {
             if let Some(fetch) = node.downcast_ref::<BlobFetchExec>() {
                 steps.push(Step::Fetch(fetch.fetcher.clone()));
                 (kept_steps, rows) = (steps.len(), &fetch.input);
+            } else if let Some(measure) = node.downcast_ref::<MeasureExec>().filter(|_| defers_measures) {
+                steps.push(Step::Measure(measure.clone()));
+                (kept_steps, rows) = (steps.len(), node.children()[0]);
             } else if let Some(projection) = node.downcast_ref::<ProjectionExec>() {
                 let projector = projection.projection_expr().make_projector(&projection.input().schema());
                 steps.push(Step::Project(projector.map_err(from_engine)?));
@@ -113,6 +118,7 @@ impl Query {
         // All of a plan's fetches share one reader.
         let Fetcher { columns: listed_cells, blobs } = match steps.first() {
             Some(Step::Fetch(first)) => first.clone(),
+            Some(Step::Measure(first)) => first.fetcher(),
             _ => Fetcher { columns: Vec::new(), blobs: Arc::default() },
         };
         let all_listed_cells = cells_before(&steps);
@@ -140,6 +146,7 @@ impl Query {
 fn cells_before(steps: &[Step]) -> Option<Vec<usize>> {
     steps.iter().rev().try_fold(Vec::new(), |cells: Vec<usize>, step| match step {
         Step::Fetch(fetcher) => Some([cells, fetcher.columns.clone()].concat()),
+        Step::Measure(measure) => Some([cells, measure.fetcher().columns].concat()),
         Step::Project(projector) => {
             let input =
                 |&at: &usize| Some(projector.projection().iter().nth(at)?.expr.downcast_ref::<Column>()?.index());
@@ -152,6 +159,7 @@ fn cells_before(steps: &[Step]) -> Option<Vec<usize>> {
 fn finish(steps: Vec<Step>) -> Finish {
     let run = |batch: RecordBatch, step: &Step| match step {
         Step::Fetch(fetcher) => fetcher.fetch(&batch),
+        Step::Measure(measure) => measure.widened(&batch),
         Step::Project(projector) => projector.project_batch(&batch),
     };
     Box::new(move |batch| steps.iter().try_fold(batch, run).map_err(from_engine))
@@ -163,6 +171,7 @@ fn peek(listed: &SchemaRef, steps: &[Step]) -> Peek {
     for step in steps {
         match step {
             Step::Fetch(fetcher) => fetcher.columns.iter().for_each(|&column| exprs[column] = None),
+            Step::Measure(measure) => exprs.resize(measure.schema().fields().len(), None),
             Step::Project(projector) => {
                 exprs = projector.projection().iter().map(|item| substituted(&item.expr, &exprs)).collect();
             }

@@ -1,8 +1,10 @@
 //! Our own DataFusion context: DuckDB's habits, and results in a stable order.
 
+mod confine;
 mod dialect;
 mod effect;
 mod names;
+mod nesting;
 mod partitions;
 mod pins;
 mod statement;
@@ -26,6 +28,7 @@ use ferrosql_dataset::{Access, Result, StorageOptions, runtime};
 use parking_lot::Mutex;
 
 pub use self::effect::Effect;
+pub use self::nesting::as_subquery;
 pub use self::pins::Pin;
 pub(crate) use self::pins::Pins;
 use crate::query::{Interrupt, interruptibly, stream_table, table_scan};

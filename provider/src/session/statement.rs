@@ -16,6 +16,7 @@ use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use ferrosql_dataset::Access;
 
+use super::confine::Confinement;
 use super::names::{Spellings, restore_aliases};
 use super::syntax::{Repairs, check_depth};
 use super::{Params, Pins};
@@ -36,6 +37,8 @@ pub(super) async fn plan(
     expand_describe(&mut tokens);
     expand_bare_from(&mut tokens);
     let mut as_written = parse(tokens.clone())?;
+    let confinement = Confinement::of(&state);
+    confinement.iter().try_for_each(|confinement| confinement.check_syntax(&as_written))?;
 
     let relations = Arc::new(Relations::for_statement(access.clone(), params.clone(), pins));
     let mut spellings = Spellings::default();
@@ -54,6 +57,7 @@ pub(super) async fn plan(
         plan = plan.with_param_values(ParamValues::from(params))?;
     }
     let plan = restore_aliases(plan, &as_written)?;
+    confinement.iter().try_for_each(|confinement| confinement.check_plan(&plan))?;
     Ok((destination.iter().try_fold(plan, |plan, destination| destination.name_columns(plan))?, destination))
 }
 
@@ -100,7 +104,7 @@ fn expand_describe(tokens: &mut Vec<TokenWithSpan>) {
 }
 
 /// The parser takes `FROM t` for `SELECT * FROM t` only where no clause follows.
-fn expand_bare_from(tokens: &mut Vec<TokenWithSpan>) {
+pub(super) fn expand_bare_from(tokens: &mut Vec<TokenWithSpan>) {
     let mut depth = 0;
     let mut outermost = tokens.iter().filter_map(|token| {
         depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);

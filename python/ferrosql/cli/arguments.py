@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from ferrosql import __version__
-from ferrosql.cli import datasets, files, importing, sql, versions
+from ferrosql.cli import datasets, files, importing, sql, versions, view
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -18,6 +18,12 @@ def _version(text: str) -> int | str:
 def _count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,15}", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    if _count(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text} is not a port")
     return int(text)
 
 
@@ -71,6 +77,12 @@ def parser() -> argparse.ArgumentParser:
     add = command("verify", datasets.verify, "check a dataset's files; the status is 1 if there are problems")
     add("--version", type=_version, help=version_help)
     add("--no-checksums", dest="checksums", action="store_false", help="check structure and tar headers only")
+
+    add = command("view", view.run, "look through a dataset in a browser")
+    add("--version", type=_version, help=version_help)
+    add("--port", type=_port, default=0, help="on 127.0.0.1 (default: any that is free)")
+    add("--memory-limit", default="4GB", metavar="SIZE", help="stop a query that needs more (default: 4GB)")
+    add("--open", action="store_true", help="open the page in the default browser")
 
     command("log", versions.log, "list the versions, newest first")
 

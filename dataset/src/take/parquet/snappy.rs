@@ -88,10 +88,10 @@ mod tests {
 
     #[test]
     fn no_cut_is_made_where_a_copy_reaches_across() {
-        let literal = |byte: u8| [&[61 << 2, 0xff, 0xff][..], &[byte; PIECE_BYTES]].concat();
+        let piece = |byte: u8| [&[61 << 2, 0xff, 0xff][..], &[byte; PIECE_BYTES]].concat();
         let mut stream = Vec::new();
         write_varint(3 * PIECE_BYTES as u64 + 8, &mut stream);
-        stream.extend([literal(1), literal(2), literal(3), vec![7 << 2 | 3, 4, 0, 1, 0]].concat());
+        stream.extend([piece(1), piece(2), piece(3), vec![7 << 2 | 3, 4, 0, 1, 0]].concat());
         let cuts = cuts(&stream).unwrap();
         assert_eq!(cuts.iter().map(|cut| cut.1).collect::<Vec<_>>(), [0, 1 << 16, (3 << 16) + 8]);
         assert_eq!((literal(cuts[0], cuts[1]), literal(cuts[1], cuts[2])), (Some(6), None));
