@@ -127,7 +127,9 @@ impl Windows {
                 while cutter.next()?.is_some_and(|window| sender.send(Ok(window)).is_ok()) {}
                 Ok(())
             };
-            runtime::until(move || flag.load(Relaxed), &mut send_all).or_else(|error| sender.send(Err(error))).ok();
+            if let Err(error) = runtime::until(move || flag.load(Relaxed), &mut send_all) {
+                sender.send(Err(error)).ok();
+            }
         })?;
         Ok(Self { coming: Mutex::new(Ok(receiver)), is_dropped, process: std::process::id() })
     }

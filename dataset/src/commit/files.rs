@@ -52,10 +52,12 @@ pub(crate) struct NewFiles {
     state: Mutex<State>,
 }
 
+type IdSpan = (u64, u64);
+
 #[derive(Default)]
 struct State {
     counts: [usize; FileKind::ALL.len()],
-    finishing: Vec<(String, Finishing, Option<(u64, u64)>)>,
+    finishing: Vec<(String, Finishing, Option<IdSpan>)>,
     digests: BTreeMap<String, FileDigest>,
     /// What to remove when the write ends.
     unwanted: Vec<String>,
@@ -91,7 +93,7 @@ impl NewFiles {
     }
 
     /// `ids` go into the file's digest.
-    pub fn finish_with_ids(&self, path: &str, upload: Upload, ids: Option<(u64, u64)>) -> Result<()> {
+    pub fn finish_with_ids(&self, path: &str, upload: Upload, ids: Option<IdSpan>) -> Result<()> {
         let finishing = upload.finish()?;
         self.state.lock().finishing.push((path.to_owned(), finishing, ids));
         Ok(())

@@ -129,8 +129,8 @@ impl LogicalType {
             DataType::Float64 => DUCKDB_TYPE_DUCKDB_TYPE_DOUBLE,
             DataType::Utf8 => DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR,
             DataType::LargeBinary | DataType::BinaryView => DUCKDB_TYPE_DUCKDB_TYPE_BLOB,
-            // SAFETY: the item's type lives until the end of the statement.
             DataType::List(item) | DataType::LargeListView(item) => {
+                // SAFETY: the item's type lives until the end of the statement.
                 return Self(unsafe { duckdb_create_list_type(Self::of(item.data_type()).0) });
             }
             DataType::Struct(fields) => {

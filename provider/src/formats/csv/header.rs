@@ -25,8 +25,10 @@ pub(crate) struct Known<'a> {
     pub lines_above: Option<usize>,
     pub keeps_spaces: bool,
     /// A column that it must have, for a message, and what tells that column's titles.
-    pub key: Option<(&'a str, &'a dyn Fn(&str) -> bool)>,
+    pub key: Option<(&'a str, TitleTest<'a>)>,
 }
+
+type TitleTest<'a> = &'a dyn Fn(&str) -> bool;
 
 pub(crate) struct Header {
     pub separator: u8,

@@ -44,16 +44,15 @@ fn marks(bytes: &[u8]) -> impl Iterator<Item = (u8, Range<usize>)> {
     std::iter::from_fn(move || {
         let start = at + bytes.get(at..)?.iter().position(|byte| matches!(byte, b'"' | b'[' | b']' | b'{' | b'}'))?;
         at = start + 1;
-        while bytes[start] == b'"' {
+        let mut is_in_string = bytes[start] == b'"';
+        while is_in_string {
             let Some(length) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) else {
                 at = usize::MAX;
                 return Some((b'"', start..start));
             };
             let is_escape = bytes[at + length] == b'\\';
             at += length + 1 + usize::from(is_escape);
-            if !is_escape {
-                break;
-            }
+            is_in_string = is_escape;
         }
         Some((bytes[start], start..at))
     })
