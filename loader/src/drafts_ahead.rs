@@ -1,4 +1,4 @@
-//! Drafting later steps early, where their rows are taken from files in a store and the pool must not wait for them.
+//! Drafting later steps early, where their rows are taken from files in a store and no decoder must wait for them.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};

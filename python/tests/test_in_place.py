@@ -276,13 +276,16 @@ def test_hugging_face_images_train_directly(read):
 @pytest.mark.parametrize("name", ["x.parquet", "saved/data-00000-of-00001.arrows"])
 def test_media_is_written_as_a_modality(name):
     image = encode(photo(8, 8))
-    save(name, {"image": [{"bytes": image, "path": "a.jpg"}, {"bytes": None, "path": "b.jpg"}, None], "n": [1, 2, 3]})
-    fs.write(f"FROM '{name}'", "data")
+    rows = [{"bytes": image, "path": "a.jpg"}, None, {"bytes": None, "path": "b.jpg"}]
+    save(name, {"image": rows, "n": [1, 2, 3]})
+    with pytest.raises(fs.ArgumentError, match="column 'image': a row has a path and no bytes"):
+        fs.write(f"FROM '{name}'", "data")
+    fs.write(f"FROM '{name}' WHERE n < 3", "data")
     assert fs.sql("SELECT image, image_len, image_path, n FROM 'data'").to_arrow().to_pydict() == {
-        "image": [image, None, None],
-        "image_len": [len(image), None, None],
-        "image_path": ["a.jpg", "b.jpg", None],
-        "n": [1, 2, 3],
+        "image": [image, None],
+        "image_len": [len(image), None],
+        "image_path": ["a.jpg", None],
+        "n": [1, 2],
     }
 
 

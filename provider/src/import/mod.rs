@@ -24,7 +24,7 @@ use std::sync::Arc;
 use ferrosql_dataset::{Result, wire};
 
 pub use self::folder::FolderOptions;
-pub(crate) use self::huggingface::is_media;
+pub(crate) use self::huggingface::media;
 use self::paths::{Found, Wanted};
 pub use self::recognise::SourceKind;
 pub(crate) use self::table::{Emit, ImportExec, ImportTable, Source};

@@ -1,18 +1,25 @@
 //! Hugging Face's media columns become modalities. As structs, their bytes would fill the index.
 
-use datafusion::functions::core::expr_fn::get_field;
-use datafusion::logical_expr::Expr;
-use datafusion::logical_expr::expr::Case;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Field};
+use datafusion::logical_expr::{ColumnarValue, Expr, Volatility, create_udf};
 use ferrosql_dataset::Result;
 
 use crate::Query;
+use crate::error::to_engine;
 use crate::formats::names::Names;
-use crate::import::is_media;
+use crate::import::media::{embedded, is_media, paths};
 
-/// Under a NULL struct, Arrow lets a member hold anything.
-fn member(column: &Expr, name: &str) -> Expr {
-    let present = (Box::new(column.clone().is_not_null()), Box::new(get_field(column.clone(), name)));
-    Expr::Case(Case::new(None, vec![present], None))
+/// The call that gives one `part` of a media column.
+fn call(part: &str, field: &Field, column: Expr, gives: DataType, read: fn(&ArrayRef) -> Result<ArrayRef>) -> Expr {
+    let place = format!("column '{}'", field.name());
+    let run = move |arguments: &[ColumnarValue]| -> datafusion::error::Result<ColumnarValue> {
+        let values = read(&ColumnarValue::values_to_arrays(arguments)?[0]);
+        values.map(ColumnarValue::Array).map_err(|error| to_engine(error.at(&place)))
+    };
+    create_udf(part, vec![field.data_type().clone()], gives, Volatility::Immutable, Arc::new(run)).call(vec![column])
 }
 
 impl Query {
@@ -26,8 +33,9 @@ impl Query {
         for (table, field) in schema.iter() {
             let column = Expr::from((table, field));
             if is_media(field.data_type()) {
-                exprs.push(member(&column, "bytes").alias(field.name()));
-                exprs.push(member(&column, "path").alias(names.take(&format!("{}_path", field.name()))));
+                let bytes = call("media_bytes", field, column.clone(), DataType::LargeBinary, embedded);
+                let path = call("media_path", field, column, DataType::Utf8, paths);
+                exprs.extend([bytes.alias(field.name()), path.alias(names.take(&format!("{}_path", field.name())))]);
             } else {
                 exprs.push(column);
             }

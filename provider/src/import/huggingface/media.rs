@@ -26,7 +26,7 @@ fn child(media: &ArrayRef, name: &str, data_type: &DataType) -> Result<ArrayRef>
     Ok(nullif(&cast(values, data_type)?, &is_null(media)?)?)
 }
 
-pub(super) fn paths(media: &ArrayRef) -> Result<ArrayRef> {
+pub(crate) fn paths(media: &ArrayRef) -> Result<ArrayRef> {
     child(media, "path", &DataType::Utf8)
 }
 
@@ -42,6 +42,14 @@ pub(super) fn names_files(column: &ArrayRef) -> bool {
     let [bytes, paths] = ["bytes", "path"].map(|name| media[name].logical_nulls());
     let has_path = |row| paths.as_ref().is_none_or(|paths| paths.is_valid(row));
     bytes.is_some_and(|bytes| (0..media.len()).any(|row| bytes.is_null(row) && has_path(row)))
+}
+
+/// The bytes, for a table of which it is not known where it lies.
+pub(crate) fn embedded(media: &ArrayRef) -> Result<ArrayRef> {
+    if names_files(media) {
+        return Err(Error::argument("a row has a path and no bytes; read_huggingface reads the files that rows name"));
+    }
+    child(media, "bytes", &DataType::LargeBinary)
 }
 
 /// Where a row has a path and no bytes, they are read from that file, below the folder of `table`.

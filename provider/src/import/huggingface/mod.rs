@@ -2,7 +2,7 @@
 
 mod classes;
 mod in_place;
-mod media;
+pub(crate) mod media;
 mod read;
 
 use std::collections::HashMap;
@@ -13,7 +13,6 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use ferrosql_dataset::{Edition, Location, OpenFile, Result};
 
 use self::classes::Classes;
-pub(crate) use self::media::is_media;
 use super::paths::{self, Found, Wanted};
 use super::splits;
 use super::table::{Emit, Source};
