@@ -12,11 +12,8 @@ pub(crate) fn tensor_of(blob: &[u8]) -> Result<Tensor> {
     let (data_type, width) = (data_type(header.element)?, header.element.bytes());
     let mut data = MutableBuffer::new(stored.len());
     if header.is_fortran_order {
-        // In the file, each axis takes steps as long as all the axes before it.
         for element in 0..stored.len() / width {
-            let fold = |(rest, at), &length: &usize| (rest / length, at * length + rest % length);
-            let (_, at) = header.shape.iter().rev().fold((element, 0), fold);
-            data.extend_from_slice(&stored[at * width..][..width]);
+            data.extend_from_slice(&stored[header.in_fortran_order(element) * width..][..width]);
         }
     } else {
         data.extend_from_slice(stored);

@@ -98,6 +98,12 @@ impl Header {
         Ok((header, data))
     }
 
+    /// Where Fortran order, in which the first index changes fastest, has the element that C order has at `position`.
+    pub fn in_fortran_order(&self, position: usize) -> usize {
+        let step = |(rest, at): (usize, usize), &length: &usize| (rest / length, at * length + rest % length);
+        self.shape.iter().rev().fold((position, 0), step).1
+    }
+
     /// Fails if a blob of this length cannot hold the elements. Like NumPy, it lets bytes follow them.
     pub fn check_length(&self, blob_bytes: u64) -> Result<()> {
         let needed = self.data_offset + self.data_bytes;

@@ -169,6 +169,13 @@ def test_a_condition_on_the_error_guards_a_function_that_can_fail(data):
     assert column(text) == [ROWS - 1]
 
 
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary(), pa.binary_view()], ids=str)
+def test_it_guards_on_any_table(kind):
+    session = fs.Session()
+    session.register("files", pa.table({"b": pa.array([encode(photo(9, 9))] * 3 + [b"<html>"], kind)}))
+    assert session.sql("FROM files WHERE image_error(b) IS NULL AND octet_length(image_resize(b, 8)) > 0").count() == 3
+
+
 def test_rows_that_a_signal_has_chosen_can_be_linked_and_loaded(data):
     text = "SELECT *, image_phash(image) AS phash FROM 'data' WHERE image_error(image) IS NULL AND label = 3"
     fs.write(text, "subset", link=True)

@@ -34,11 +34,13 @@ pub(super) fn npy_values(row: Row<'_>, _: &mut Tools) -> Result<ArrayRef, Failur
         Element::F32 => stored.read(|bytes| f32::from_le_bytes(bytes).into()),
         Element::F64 => stored.read(f64::from_le_bytes),
         Element::Complex64 | Element::Complex128 => {
-            return Err(Failure::Decode("it holds complex numbers, which fs.Array() can load".to_owned()));
+            return Err(Failure::Decode(
+                "it holds complex numbers; store their two parts along a last axis".to_owned(),
+            ));
         }
     };
     if header.is_fortran_order {
-        numbers = in_c_order(&numbers, &header.shape);
+        numbers = (0..numbers.len()).map(|position| numbers[header.in_fortran_order(position)]).collect();
     }
     let item = Arc::new(Field::new_list_field(DataType::Float64, true));
     let offsets = OffsetBuffer::from_lengths([numbers.len()]);
@@ -68,13 +70,4 @@ impl Stored<'_> {
             elements.map(convert).collect()
         }
     }
-}
-
-fn in_c_order(numbers: &[f64], shape: &[usize]) -> Vec<f64> {
-    // The last index changes fastest in the result, and slowest in `numbers`.
-    let stored_at = |position: usize| {
-        let step = |(rest, at): (usize, usize), &length: &usize| (rest / length, at * length + rest % length);
-        shape.iter().rev().fold((position, 0), step).1
-    };
-    (0..numbers.len()).map(|position| numbers[stored_at(position)]).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::Schema;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::physical_expr::expressions::{CaseExpr, Column};
@@ -38,7 +38,7 @@ fn need(expr: &Expr, schema: &Schema) -> Need {
     }
     let mut inspected = BTreeSet::new();
     add_inspected(expr, &mut inspected);
-    if !inspected.iter().any(|&column| schema.field(column).data_type() == &DataType::LargeBinary) {
+    if !inspected.iter().any(|&column| schema.field(column).data_type().is_binary()) {
         return Need::Nothing;
     }
     expr.children().into_iter().map(|child| need(child, schema)).max().unwrap_or(Need::Bytes)

@@ -18,6 +18,8 @@ use crate::image::jpeg::segments::is_frame;
 use crate::image::raster::Raster;
 
 const QUANTISATION_TABLES: u8 = 0xdb;
+/// Between two restart markers. A shorter run takes more room for its spare blocks than for its own.
+const LEAST_BLOCKS_A_STRETCH: usize = 16;
 
 /// Holds the buffers that one thread reuses.
 #[derive(Default)]
@@ -80,6 +82,9 @@ impl LumaReader {
         let Splicer { bits, steps, found, bridged, surveyed, .. } = &mut self.splicer;
         let (units, unit) = (coding.grid.pixels(), coding.unit_blocks.len());
         let interval = coding.restart_interval.unwrap_or(units);
+        if interval * unit < LEAST_BLOCKS_A_STRETCH {
+            return None;
+        }
         bits.read(coded).filter(|()| bits.restarts.len() + 1 == units.div_ceil(interval))?;
         steps.prepare(coding, &[COEFFICIENTS; MOST_COMPONENTS][..coding.components.len()]);
         let scanner = &Scanner { coding, steps, bits };
