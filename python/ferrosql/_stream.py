@@ -26,8 +26,11 @@ class Stream:
         self.treatment, self._seed, self._query = treatment, seed, query._native
         self._origin: Origin = query._origin
         self.versions: list[int] = []
-        # This also checks the options, and that there is a row.
-        probe = _native.Feed(_native.head(self._query, _PROBED_ROWS), treatment, seed, False, 1)
+        # This also checks the options, and opens no file but the first.
+        head = _native.Windows(_native.head(self._query, _PROBED_ROWS), treatment, seed, 0, _PROBED_ROWS, 1)
+        if (window := head.take(True)) is None:
+            raise ArgumentError("the query matches no rows, so there is nothing to load")
+        probe = window[0]
         self.columns, self.fingerprint = probe.columns, f"{key ^ probe.fingerprint:016x}"
         self.count = probe.count if probe.count < _PROBED_ROWS else None
         self._feed: _native.Feed | None = None

@@ -82,6 +82,14 @@ def test_types_are_kept(kind):
     assert fs.read_files(save(f"a.{kind}", table)).to_arrow().equals(table)
 
 
+@pytest.mark.parametrize("kind", ["parquet", "arrow"])
+def test_the_members_of_a_null_struct_are_null(kind):
+    member = pa.struct([pa.field("n", pa.int64(), nullable=False)])
+    save(f"a.{kind}", {"s": pa.array([{"n": 1}, None], member), "l": pa.array([[{"n": 2}], [None]], pa.list_(member))})
+    found = fs.sql(f"SELECT s['n'] AS s, l[1]['n'] AS l FROM 'a.{kind}'").to_arrow().to_pydict()
+    assert found == {"s": [1, None], "l": [2, None]}
+
+
 def test_hive_partitions_are_columns_and_rule_out_files():
     table = pa.table({"id": [0, 1, 2], "year": [2023, 2024, None], "city": ["a/b c", "é", "é"]})
     pq.write_to_dataset(table, "lr=1/data", partition_cols=["year", "city"])

@@ -106,6 +106,15 @@ def test_the_first_batch_does_not_wait_for_the_last_line(corpus):
             ids(batches)
 
 
+def test_a_file_that_is_cut_short_during_a_scan_is_an_error():
+    path = save("a.txt", ("x" * 999 + "\n") * 60_000)
+    rows = fs.read_files(path).rows()
+    next(rows)
+    os.truncate(path, 50_000_000)
+    with pytest.raises(fs.CorruptError, match=r"a\.txt: it (has changed|was truncated)"):
+        list(rows)
+
+
 def test_errors_name_the_row_of_the_query(corpus):
     with pytest.raises(fs.ArgumentError, match="'id' has a NULL in row 4000"):
         ids(iter(loader(f"SELECT nullif(id, 4000) AS id, text FROM {corpus}")))

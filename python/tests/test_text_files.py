@@ -59,6 +59,7 @@ def test_csv_options():
     assert found("1,x\n2,y\n", header=False) == {"column_1": [1, 2], "column_2": ["x", "y"]}
     assert found("city,2024\nRome,5\n", header=True) == {"city": ["Rome"], "2024": [5]}
     assert found('text\n"one, two"\n" three; four"\n') == {"text": ["one, two", " three; four"]}
+    assert found('text\n""\n\nx\n') == {"text": [None, "x"]}
     assert found("a,b\n") == {"a": [], "b": []}
 
 

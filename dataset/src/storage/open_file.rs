@@ -135,7 +135,10 @@ impl Read for FileReader {
         let length = self.size.saturating_sub(self.position).min(buffer.len() as u64) as usize;
         let count = match &mut self.source {
             _ if length == 0 => 0,
-            Source::Disk(file) => file.read_at(&mut buffer[..length], self.position)?,
+            Source::Disk(file) => match file.read_at(&mut buffer[..length], self.position)? {
+                0 => return Err(io::Error::other(Error::corrupt("it was truncated while it was read"))),
+                count => count,
+            },
             Source::Store(ahead) => ahead.at(self.position).map_err(io::Error::other)?.read(buffer)?,
         };
         self.position += count as u64;

@@ -94,7 +94,12 @@ impl Scan {
                 let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
                 emit(RecordBatch::try_new_with_options(Arc::clone(&scan.schema), columns, &options)?)
             };
-            super::reading(&scan.table.files[file].location, || piece(&mut shape))
+            let own = &scan.table.files[file];
+            super::reading(&own.location, || {
+                let outcome = piece(&mut shape);
+                // A file on a disk can be written over during a scan, which a store would refuse by itself.
+                if own.location.is_remote() { outcome } else { own.open().and(outcome) }
+            })
         })
     }
 

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::datatypes::Fields;
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Fields};
 use ferrosql_dataset::{Access, Edition, Error, OpenFile, Result, free_name, runtime};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -59,12 +61,12 @@ fn survey(request: FileRequest, access: &Access, stop: &Stop) -> Result<(FileTab
         let (name, hint) = (quoted(unknown), "DESCRIBE the path to see their columns");
         return Err(Error::argument(format_args!("{option} names {name}, which no file has; {hint}")));
     }
+    let stamp = stamp(&files, options, &labels)?;
     if options.filename {
         let name = free_name("filename", |name| !is_known(name));
         labels.push((name, labels::paths(&files)));
     }
     let (schema, origins) = columns.finish(&labels)?;
-    let stamp = stamp(&files, options);
     let file = |(Found { location, size }, (kind, edition, rows)): (Found, Seen)| DataFile {
         location,
         size,
@@ -105,9 +107,12 @@ fn ask_each(
 }
 
 /// It is the same for a copy of the files elsewhere, and JSON holds it exactly.
-fn stamp(files: &[Found], options: &Options) -> u64 {
+fn stamp(files: &[Found], options: &Options, labels: &[(String, ArrayRef)]) -> Result<u64> {
     let mut hasher = Xxh3::new();
     files.iter().for_each(|file| (file.location.name(), file.size).hash(&mut hasher));
     format!("{options:?}").hash(&mut hasher);
-    hasher.finish() >> 11
+    for (_, values) in labels {
+        cast(values, &DataType::Utf8)?.as_string::<i32>().iter().for_each(|value| value.hash(&mut hasher));
+    }
+    Ok(hasher.finish() >> 11)
 }

@@ -17,7 +17,7 @@ use super::columns::Origin;
 use super::text::Layout;
 use super::{FileScanExec, Format};
 use crate::Query;
-use crate::formats::widen::conformed;
+use crate::formats::widen::{conformed, masked};
 use crate::late::InPlace;
 use crate::scan::pruning_predicate;
 
@@ -58,7 +58,7 @@ pub(crate) struct FileTable {
     pub files: Arc<[DataFile]>,
     /// Columns that have one value for each file.
     pub labels: Arc<[ArrayRef]>,
-    /// A hash of the files' names and sizes, and of the options.
+    /// A hash of the files' names, sizes and labels, and of the options.
     pub stamp: u64,
     /// Where wide columns are taken late. The schema then ends with a column of addresses, which has no origin.
     pub in_place: Option<Arc<InPlace>>,
@@ -84,7 +84,7 @@ impl FileTable {
             Origin::Label(label) => Some(take(&self.labels[label], &UInt32Array::from_value(file as u32, rows), None)?),
             Origin::Absent => None,
         };
-        conformed(values.as_ref(), self.schema.field(column), rows)
+        masked(conformed(values.as_ref(), self.schema.field(column), rows)?)
     }
 }
 

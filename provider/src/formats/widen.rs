@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray, new_null_array};
-use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::compute::{CastOptions, cast, cast_with_options, is_null, nullif};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Int64Type};
 use ferrosql_dataset::{Error, Result};
 use indexmap::IndexMap;
@@ -92,6 +92,27 @@ fn convert(values: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
             return Err(Error::argument(format_args!("another file holds floats, in which {large} would be rounded")));
         }
         _ => cast_with_options(values, target, &strictly)?,
+    })
+}
+
+/// A [`settled`] column whose members are NULL wherever their struct is. Files may have any value there, and
+/// DataFusion gives a member without a look at its struct.
+pub(crate) fn masked(values: ArrayRef) -> Result<ArrayRef> {
+    Ok(match values.data_type() {
+        DataType::Struct(fields) if !fields.is_empty() => {
+            let (absent, mut members) = (is_null(values.as_ref())?, Vec::new());
+            for member in values.as_struct().columns() {
+                let has_no_mask = matches!(member.data_type(), DataType::Union(..) | DataType::RunEndEncoded(..));
+                let is_kept = has_no_mask || values.null_count() == 0;
+                members.push(masked(if is_kept { Arc::clone(member) } else { nullif(member.as_ref(), &absent)? })?);
+            }
+            Arc::new(StructArray::try_new(fields.clone(), members, values.nulls().cloned())?)
+        }
+        DataType::List(item) if item.data_type().is_nested() => {
+            let (_, offsets, items, nulls) = values.as_list::<i32>().clone().into_parts();
+            Arc::new(ListArray::try_new(Arc::clone(item), offsets, masked(items)?, nulls)?)
+        }
+        _ => Arc::clone(&values),
     })
 }
 

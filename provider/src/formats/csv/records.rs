@@ -158,7 +158,9 @@ impl<'a> Records<'a> {
             let outcome = self.cells(&mut record.cells);
             self.skip_line();
             outcome?;
-            if record.cells.iter().any(|cell| !cell.trim_ascii_start().is_empty()) {
+            // This is how a table of one column spells a row without a value.
+            let is_meant = record.cells.len() == 1 && self.text[record.start..].starts_with('"');
+            if is_meant || record.cells.iter().any(|cell| !cell.trim_ascii_start().is_empty()) {
                 return Ok(true);
             }
         }
