@@ -176,11 +176,13 @@ def test_bad_arguments(source, options, message):
 
 def test_ctrl_c_stops_the_work_and_its_threads():
     script = """
-        import signal, time
+        import faulthandler, signal, time
         import numpy as np, pyarrow as pa
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         hashes = pa.table({"h": np.random.default_rng(0).integers(0, 2**63, 4_000_000)})
+        # A miss ends here, and shows whether the call or its threads went on.
+        faulthandler.dump_traceback_later(20, exit=True)
         try:
             print("running")
             fs.near_duplicates(hashes, "h", max_distance=18)
