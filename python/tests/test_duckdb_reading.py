@@ -82,7 +82,8 @@ def _sql_runs_in_duckdb(connection, monkeypatch):
         # DuckDB's exceptions cannot carry our kinds, so the other engine's is raised, if it says the same.
         with pytest.raises(fs.Error) as expected:
             own_sql(text, params).to_arrow()
-        assert str(expected.value) in message
+        # Only our own engine goes on to look for files of tables.
+        assert str(expected.value).partition("; nor does it have")[0] in message
         raise expected.value
 
     monkeypatch.setattr(fs, "sql", sql)
