@@ -24,6 +24,7 @@ _SECTIONS: dict[Unit, str] = {
     "rows/s": "Writing, and reading files and by position (rows a second)",
     "s": "Time to the first batch or the result (seconds)",
     "MB": "Peak anonymous memory (MB)",
+    "ms, cold and warm": "Each interface (milliseconds, cold / warm)",
     "%": "What more cores would not speed up (%)",
 }
 _DECIMALS = {"ms": 1, "s": 2, "%": 2}
@@ -62,7 +63,7 @@ def as_markdown(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> s
     blocks = []
     for unit, heading in _SECTIONS.items():
         if section := [c for c in comparisons if c.unit == unit and c.results]:
-            blocks += [f"## {heading}", _limit_table(section) if unit in LIMITED else _speed_table(section)]
+            blocks += [f"## {heading}", _section_table(section)]
             blocks.append("\n".join(dict.fromkeys(f"- {note}" for c in section for note in _notes(c))))
     if remote := [c for c in comparisons if isinstance(c, RemoteComparison) and c.traffic]:
         blocks += ["## Traffic of a first epoch from S3", _traffic_table(remote)]
@@ -74,20 +75,42 @@ def as_markdown(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> s
     return "\n\n".join(block for block in blocks if block)
 
 
+def tables(comparisons: Sequence[Comparison]) -> str:
+    """Without headings, for a page that has its own."""
+    sections = ([c for c in comparisons if c.unit == unit and c.results] for unit in _SECTIONS)
+    blocks = [_section_table(section) for section in sections if section]
+    remote = [c for c in comparisons if isinstance(c, RemoteComparison) and c.traffic]
+    notes = "\n".join(dict.fromkeys(f"- {note}" for c in comparisons for note in _notes(c)))
+    return "\n\n".join(filter(None, [*blocks, remote and _traffic_table(remote), notes]))
+
+
+def _section_table(section: Sequence[Comparison]) -> str:
+    if section[0].target is None:
+        return _interface_table(section)
+    return _limit_table(section) if section[0].unit in LIMITED else _speed_table(section)
+
+
+def _interface_table(section: Sequence[Comparison]) -> str:
+    def cell(result: Result | None) -> str:
+        return f"{result.samples[0]:,.0f} / {result.value:,.1f}" if result and result.value else _cell(result, "ms")
+
+    names = list(section[0].results)
+    return _table(["Work", *names], ([c.title, *(cell(c.results.get(name)) for name in names)] for c in section))
+
+
 def _speed_table(section: Sequence[Comparison]) -> str:
     names = list(dict.fromkeys(name for comparison in section for name in comparison.results))
     rows = (
         [
             c.title,
             *(_cell(c.results.get(name), c.unit) for name in names),
-            c.best_peer or "",
             "" if c.ratio is None else f"{c.ratio:.2f}x",
             f"{c.target:.3g}x {c.against or ''}".strip(),
             _VERDICTS[c.met],
         ]
         for c in section
     )
-    return _table(["Work", *names, "Best peer", "Ratio", "Target", "Met"], rows)
+    return _table(["Work", *names, "Ratio", "Target", "Met"], rows)
 
 
 def _limit_table(section: Sequence[Comparison]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Unit = Literal["samples/s", "rows/s", "images/s", "ms", "s", "MB", "%"]
+Unit = Literal["samples/s", "rows/s", "images/s", "ms", "s", "MB", "%", "ms, cold and warm"]
 # Figures in these units are held to a limit, and not set against a peer.
 LIMITED = ("s", "MB", "%")
 
@@ -22,11 +22,11 @@ class Result:
 
 @dataclass
 class Comparison:
-    """One workload on one set of rows. `target` is the least ratio, or a limit."""
+    """One workload on one set of rows. `target` is the least ratio, or a limit, or None where all are ours."""
 
     title: str
     unit: Unit
-    target: float
+    target: float | None
     results: dict[str, Result] = field(default_factory=dict)
     # The peer that the target names; by default, the best one.
     against: str | None = None
@@ -62,7 +62,8 @@ class Comparison:
 
     @property
     def broken(self) -> bool:
-        return not self.agreed or self.results.get("ferrosql", Result()).error is not None
+        ours = [result for name, result in self.results.items() if name == "ferrosql" or self.target is None]
+        return not self.agreed or any(result.error for result in ours)
 
     @property
     def met(self) -> bool | None:
