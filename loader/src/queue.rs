@@ -132,6 +132,7 @@ impl Queue {
 
     /// Whether the taker has something to do.
     pub fn needs_taker(&self) -> bool {
-        self.slots.front().is_none_or(|slot| matches!(slot.state, State::Done(_))) || self.due_draft().is_some()
+        let has_batch = self.slots.front().is_some_and(|slot| matches!(slot.state, State::Done(_)));
+        has_batch || self.is_finished() || self.due_draft().is_some()
     }
 }

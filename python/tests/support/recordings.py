@@ -1,7 +1,9 @@
 """Audio and video made by FFmpeg's and libsndfile's encoders, and decoded by them for reference."""
 
 import functools
+import contextlib
 import io
+import os
 from fractions import Fraction
 
 import av
@@ -87,6 +89,17 @@ def numbers(clip):
     return (bits @ 2 ** np.arange(12)).tolist()
 
 
+@contextlib.contextmanager
+def _keeping_priority():
+    """As root, SVT-AV1 makes its caller a real-time thread, which would starve the later tests and their children."""
+    try:
+        yield
+    finally:
+        if hasattr(os, "sched_setscheduler"):
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
+@_keeping_priority()
 def film(
     count=50, format="mp4", codec="libx264", *, size=(96, 64), times=None, pixels="yuv420p", colors=None, turn=None,
     sound=None, noise=0, is_piped=False, muxer=None, **options,
