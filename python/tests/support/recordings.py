@@ -1,7 +1,7 @@
 """Audio and video made by FFmpeg's and libsndfile's encoders, and decoded by them for reference."""
 
-import functools
 import contextlib
+import functools
 import io
 import os
 from fractions import Fraction
