@@ -90,7 +90,8 @@ def test_blobs_are_read_only_for_what_is_looked_at():
     text = "SELECT n, image_brightness(image) AS light FROM data"
     assert [facet["readsBlobs"] for facet in engine.run(Request(text))["facets"]] == [False, True]
     assert (blobs_read("histogram", text, 0), blobs_read("rows", text, 60, 70)) == (0, 10)
-    assert blobs_read("histogram", text, 1) == 200
+    # The ten that were shown are remembered, unless another has taken their place.
+    assert 190 <= blobs_read("histogram", text, 1) <= 200
 
 
 def test_a_long_sound_is_not_read_whole_for_its_facts_or_a_part_of_it():
