@@ -61,7 +61,28 @@ pub(super) async fn plan(
     Ok((destination.iter().try_fold(plan, |plan, destination| destination.name_columns(plan))?, destination))
 }
 
-fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
+/// The parser takes these for the start of clauses that DataFusion has not, or not there. They are likely column names.
+fn free_column_names(tokens: &mut [TokenWithSpan]) {
+    let mut words =
+        tokens.iter_mut().map(|at| &mut at.token).filter(|token| !matches!(token, Token::Whitespace(_))).peekable();
+    let mut follows_comma = false;
+    while let Some(token) = words.next() {
+        let is_before_by = matches!(words.peek(), Some(Token::Word(next)) if next.keyword == Keyword::BY);
+        if let Token::Word(word) = &mut *token {
+            word.keyword = match word.keyword {
+                Keyword::CLUSTER | Keyword::DISTRIBUTE | Keyword::SORT | Keyword::TOP if !is_before_by => {
+                    Keyword::NoKeyword
+                }
+                Keyword::EXCLUDE | Keyword::MINUS | Keyword::VIEW if follows_comma => Keyword::NoKeyword,
+                other => other,
+            };
+        }
+        follows_comma = *token == Token::Comma;
+    }
+}
+
+fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<Statement> {
+    free_column_names(&mut tokens);
     let mut statements = DFParserBuilder::new(tokens).build()?.parse_statements()?;
     match (statements.pop_front(), statements.len()) {
         (Some(statement), 0) => Ok(statement),
