@@ -203,7 +203,9 @@ CONTENDERS = ROW_CONTENDERS | TENSOR_CONTENDERS
 def shuffled_tensors(name: str, folder: Path, seconds: float, repeats: int) -> Result:
     def measure() -> Result:
         epoch = TENSOR_CONTENDERS[name](folder)
-        totals = [(batch.shape[1:], batch.dtype, int(batch.view(np.uint8).sum(dtype=np.uint32))) for batch in epoch()]
+        totals = [
+            (batch.shape[1:], batch.dtype.name, int(batch.view(np.uint8).sum(dtype=np.uint32))) for batch in epoch()
+        ]
         rates = _rates((len(batch) for _ in itertools.count() for batch in epoch()), seconds, repeats)
         return Result(max(rates), rates, f"{totals[0][:2]} {sum(total for *_, total in totals) % 2**32}")
 
