@@ -58,7 +58,7 @@ def _connection():
 
 
 def _duckdb(path: Path):
-    return _connection().execute(f"FROM {stores.quoted(path)}")
+    return _connection().sql(f"FROM {stores.quoted(path)}")
 
 
 def _pyarrow_batches(path: Path) -> Iterator[pa.RecordBatch]:

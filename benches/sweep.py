@@ -22,7 +22,7 @@ _WORK = {
     "open": "SELECT * FROM {} LIMIT 0",
     "GROUP BY": "SELECT label, count(*) AS n FROM {} GROUP BY label",
     "one whole row": "SELECT * FROM {} WHERE sample_id = 77",
-    "hashes of the top 100": "SELECT image_phash(image) AS hash FROM {} ORDER BY score DESC LIMIT 100",
+    "hashes of the top 100": "SELECT image_phash(image) FROM (SELECT image FROM {} ORDER BY score DESC LIMIT 100) best",
 }
 
 
