@@ -57,10 +57,6 @@ def _connection():
     return duckdb.connect(config={"threads": CORES, "autoinstall_known_extensions": False})
 
 
-def _duckdb(path: Path):
-    return _connection().sql(f"FROM {stores.quoted(path)}")
-
-
 def _pyarrow_batches(path: Path) -> Iterator[pa.RecordBatch]:
     if path.suffix == ".parquet":
         return pq.ParquetFile(path).iter_batches(_BATCH_ROWS)
@@ -84,7 +80,7 @@ def _axolotl_ids(path: Path) -> Iterator[int]:
 
 
 def _duckdb_rows(path: Path) -> Iterator[tuple]:
-    result = _duckdb(path)
+    result = _connection().execute(f"FROM {stores.quoted(path)}")
     return itertools.chain.from_iterable(iter(lambda: result.fetchmany(_BATCH_ROWS), []))
 
 
@@ -108,7 +104,7 @@ TO_PYTHON: dict[str, Callable[[Path], Iterator[object]]] = {
 TO_ARROW: dict[str, Callable[[Path], pa.Table]] = {
     "ferrosql": lambda path: _ferrosql(path).to_arrow(),
     "pyarrow": _pyarrow_table,
-    "duckdb": lambda path: _duckdb(path).to_arrow_table(_DUCKDB_BATCH_ROWS),
+    "duckdb": lambda path: _connection().sql(f"FROM {stores.quoted(path)}").to_arrow_table(_DUCKDB_BATCH_ROWS),
 }
 CONTENDERS = TO_PYTHON
 

@@ -17,7 +17,7 @@ PAGE = Path(__file__).parent.parent / "docs/performance.md"
 
 _BLOCK = re.compile(r"(<!-- workloads: (.+?) -->\n).*?(\n<!-- end -->)", re.DOTALL)
 _TABLE = re.compile(r"(?:^\|.*\n)+", re.MULTILINE)
-_LABEL_WIDTH, _DOUBLING_WIDTH, _ROW_HEIGHT, _TOP = 470, 70, 20, 44
+_LABEL_WIDTH, _DOUBLING_WIDTH, _ROW_HEIGHT, _TOP = 620, 70, 20, 44
 _LEAST_POWER, _MOST_POWER = -1, 4
 
 
@@ -38,7 +38,7 @@ def _ratios(text: str) -> Iterator[tuple[str, float]]:
         header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
         for row in rows if "Ratio" in header else []:
             if number := re.match(r"[\d.]+", row[header.index("Ratio")].replace(",", "")):
-                yield re.sub(r"`|\]\(.*?\)|\[", "", row[0]), float(number[0])
+                yield row[0].replace("`", ""), float(number[0])
 
 
 def _x(ratio: float) -> int:
