@@ -61,11 +61,9 @@ def as_json(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> dict[
 
 def as_markdown(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> str:
     blocks = []
-    for unit, heading in _SECTIONS.items():
-        if section := [c for c in comparisons if c.unit == unit and c.results]:
-            blocks += [f"## {heading}", _section_table(section)]
-            blocks.append("\n".join(dict.fromkeys(f"- {note}" for c in section for note in _notes(c))))
-    if remote := [c for c in comparisons if isinstance(c, RemoteComparison) and c.traffic]:
+    for heading, section in _sections(comparisons):
+        blocks += [f"## {heading}", _section_table(section), _note_list(section)]
+    if remote := _with_traffic(comparisons):
         blocks += ["## Traffic of a first epoch from S3", _traffic_table(remote)]
     blocks += [
         "## Setting",
@@ -77,11 +75,24 @@ def as_markdown(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> s
 
 def tables(comparisons: Sequence[Comparison]) -> str:
     """Without headings, for a page that has its own."""
-    sections = ([c for c in comparisons if c.unit == unit and c.results] for unit in _SECTIONS)
-    blocks = [_section_table(section) for section in sections if section]
-    remote = [c for c in comparisons if isinstance(c, RemoteComparison) and c.traffic]
-    notes = "\n".join(dict.fromkeys(f"- {note}" for c in comparisons for note in _notes(c)))
-    return "\n\n".join(filter(None, [*blocks, remote and _traffic_table(remote), notes]))
+    blocks = [_section_table(section) for _, section in _sections(comparisons)]
+    if remote := _with_traffic(comparisons):
+        blocks.append(_traffic_table(remote))
+    return "\n\n".join(block for block in [*blocks, _note_list(comparisons)] if block)
+
+
+def _sections(comparisons: Sequence[Comparison]) -> Iterator[tuple[str, list[Comparison]]]:
+    for unit, heading in _SECTIONS.items():
+        if section := [c for c in comparisons if c.unit == unit and c.results]:
+            yield heading, section
+
+
+def _with_traffic(comparisons: Sequence[Comparison]) -> list[RemoteComparison]:
+    return [c for c in comparisons if isinstance(c, RemoteComparison) and c.traffic]
+
+
+def _note_list(comparisons: Sequence[Comparison]) -> str:
+    return "\n".join(dict.fromkeys(f"- {note}" for c in comparisons for note in _notes(c)))
 
 
 def _section_table(section: Sequence[Comparison]) -> str:
