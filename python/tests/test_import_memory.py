@@ -26,8 +26,10 @@ FILTERED = """
 
 
 def assert_streams(reader, path):
-    output, peak = run_watching_memory(FILTERED, reader, path)
-    assert (output, peak < LIMIT) == (str(SIZE * COUNT), True), peak
+    # At its usual size, a full cache of pages would alone take half of the limit.
+    output, peak = run_watching_memory(FILTERED, reader, path, env={"FERROSQL_PAGE_CACHE_SIZE": "64MB"})
+    assert output == str(SIZE * COUNT)
+    assert peak < LIMIT
 
 
 def test_a_compressed_tar():

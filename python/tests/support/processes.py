@@ -60,10 +60,10 @@ def run(script, *args, env=None):
         return finish(process)
 
 
-def run_watching_memory(script, *args):
+def run_watching_memory(script, *args, env=None):
     """Returns the output and the peak of anonymous memory, which leaves out mapped files, in bytes."""
     peak = 0
-    with start(script, *args) as process:
+    with start(script, *args, env=env) as process:
         while process.poll() is None:
             if found := re.search(r"RssAnon:\s+(\d+) kB", Path(f"/proc/{process.pid}/status").read_text()):
                 peak = max(peak, int(found[1]) * 1024)
