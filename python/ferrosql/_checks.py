@@ -48,6 +48,12 @@ def optional_text(option: str, value: object) -> str | None:
     return None if value is None else text(option, value)
 
 
+def column_name(option: str, value: object) -> str | None:
+    if not isinstance(value, str | None):
+        raise ArgumentError(f"{option} must be the name of a column, not {type(value).__name__}")
+    return value
+
+
 def path_text(option: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise ArgumentError(f"{option} must be a str or a path, not {type(value).__name__}")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ferrosql import _native
+from ferrosql._quoting import identifier
 from ferrosql.errors import UnsupportedError
 
 
@@ -179,4 +180,4 @@ class Clustered(Derived):
 
 
 def select_all(session: _native.Session, table: str) -> _native.Query:
-    return session.sql('FROM "{}"'.format(table.replace('"', '""')), None, [])[0]
+    return session.sql(f"FROM {identifier(table)}", None, [])[0]

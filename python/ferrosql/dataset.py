@@ -7,9 +7,11 @@ import random
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, SupportsIndex
 
-from ferrosql import _host, _native, _output
+from ferrosql import _native
 from ferrosql._checks import one_of, seed_number, thread_count
-from ferrosql._rows import Rows, Treatment
+from ferrosql._loading import frameworks, host
+from ferrosql._loading.rows import Rows
+from ferrosql._loading.treatment import Treatment
 from ferrosql.decoders import Decoder
 from ferrosql.errors import NoSuchRowError
 from ferrosql.session import Source
@@ -30,7 +32,7 @@ class Dataset:
     """
 
     def __new__(cls, *args: Any, **options: Any) -> Dataset:
-        return _output.instance(cls, "Dataset", options.get("output", "torch"))
+        return frameworks.instance(cls, "Dataset", options.get("output", "torch"))
 
     def __init__(
         self,
@@ -39,13 +41,13 @@ class Dataset:
         *,
         transform: Callable[[dict[str, Any]], Any] | None = None,
         fill: Mapping[str, object] | None = None,
-        output: _output.Output = "torch",
+        output: frameworks.Output = "torch",
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
-        self._output = one_of("output", output, _output.OUTPUTS)
-        self._transform, self._threads = _output.checked_transform(transform), thread_count(threads)
-        _output.framework(output)
+        self._output = one_of("output", output, frameworks.OUTPUTS)
+        self._transform, self._threads = frameworks.checked_transform(transform), thread_count(threads)
+        frameworks.framework(output)
         self._rows = Rows(source, Treatment(decode, fill), seed_number(seed), self._threads)
 
     def __len__(self) -> int:
@@ -69,12 +71,12 @@ class Dataset:
 
     def _load(self, positions: list[int]) -> list[Any]:
         seed = random.getrandbits(64) if self._rows.treatment.is_random else 0
-        threads = 1 if len(positions) == 1 else self._threads or (1 if _host.worker() else _native.count_cores())
-        rows = self._rows.feed.rows(positions, seed, threads, _output.converter(self._output))
+        threads = 1 if len(positions) == 1 else self._threads or (1 if host.worker() else _native.count_cores())
+        rows = self._rows.feed.rows(positions, seed, threads, frameworks.converter(self._output))
         return rows if self._transform is None else [self._transform(row) for row in rows]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _output.reduced(self, "Dataset", self._output)
+        return frameworks.reduced(self, "Dataset", self._output)

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 
-from ferrosql._checks import flag, one_of, whole_number
+from ferrosql._checks import column_name, flag, one_of, whole_number
 from ferrosql._native import MAX_PIXELS
 from ferrosql.errors import ArgumentError
 
@@ -142,12 +142,6 @@ def leader_of(name: str, like: str, decode: Mapping[str, Decoder], kind: type[T]
     if not isinstance(leader, kind) or vars(leader)["like"] is not None:
         raise ArgumentError(f"column '{name}' is like={like!r}, which must name {noun} in decode that has no like")
     return leader
-
-
-def column_name(option: str, value: object) -> str | None:
-    if not isinstance(value, str | None):
-        raise ArgumentError(f"{option} must be the name of a column, not {type(value).__name__}")
-    return value
 
 
 def resolved(decode: Mapping[str, Decoder] | None) -> dict[str, Decoder]:

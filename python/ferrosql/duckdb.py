@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ferrosql import _duckdb_secrets, _native
 from ferrosql._checks import PathLike
+from ferrosql._quoting import string
 from ferrosql.errors import AccessError, NotFoundError, UnsupportedError
 from ferrosql.session import Session
 
@@ -77,7 +78,7 @@ def load(
         )
     if not _value(connection, "SELECT count(*) FROM duckdb_functions() WHERE function_name = 'ferrosql_expand'"):
         _share_ledger(path)
-        _run(connection, "LOAD '{}'".format(str(path).replace("'", "''")))
+        _run(connection, f"LOAD {string(str(path))}")
     if _value(connection, f"SELECT count(*) FROM duckdb_databases() WHERE database_name = '{_MACRO_CATALOG}'"):
         searched = _value(connection, "SELECT current_setting('search_path')") or "main"
         if _MACRO_CATALOG not in searched:

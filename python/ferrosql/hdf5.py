@@ -11,11 +11,11 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from ferrosql import _scanned
 from ferrosql._checks import PathLike, path_texts, text
-from ferrosql._hdf5_columns import Column
-from ferrosql._hdf5_links import datasets, resolve
-from ferrosql._scanned import BATCH_BYTES, BATCH_ROWS, Edition, reading
+from ferrosql._scanning.files import Edition, library, local_path, reading
+from ferrosql._scanning.hdf5_columns import Column
+from ferrosql._scanning.hdf5_links import datasets, resolve
+from ferrosql._scanning.table import BATCH_BYTES, BATCH_ROWS, Batches, query_of
 from ferrosql.errors import ArgumentError, NotFoundError
 from ferrosql.query import Query
 from ferrosql.session import Session
@@ -44,7 +44,7 @@ def read_hdf5(
             not scalars. A column is named after its path, with "_" for "/".
         blobs: The columns that are to be blobs: arrays as .npy, and strings and ragged bytes as they are.
     """
-    h5py = _scanned.library("h5py", "hdf5")
+    h5py = library("h5py", "hdf5")
     paths = [found for pattern in path_texts("path", path) for found in _matches(pattern)]
     if not paths:
         raise ArgumentError("path names no file")
@@ -64,11 +64,11 @@ def read_hdf5(
             for here, first in zip(schemas[-1], schemas[0], strict=True):
                 if here != first:
                     raise ArgumentError(f"column '{here.name}' is {here.type} here and {first.type} in {paths[0]}")
-    return _scanned.query_of(_Hdf5(tuple(files), group, wanted, schemas[0]), session)
+    return query_of(_Hdf5(tuple(files), group, wanted, schemas[0]), session)
 
 
 def _matches(pattern: str) -> list[str]:
-    path = _scanned.local_path(pattern, "read_hdf5")
+    path = local_path(pattern, "read_hdf5")
     if os.path.exists(path) or glob.escape(pattern) == pattern:
         return [path]
     if found := sorted(glob.glob(os.path.expanduser(pattern), recursive=True)):
@@ -138,8 +138,8 @@ class _Hdf5:
     """Each column's name, its dataset, and whether it is to be blobs."""
     schema: pa.Schema = field(repr=False)
 
-    def scan(self, columns: list[int]) -> _scanned.Batches:
-        h5py = _scanned.library("h5py", "hdf5")
+    def scan(self, columns: list[int]) -> Batches:
+        h5py = library("h5py", "hdf5")
         for file in self.files:
             with reading(file.path, *_DAMAGE), _opened(h5py, file, self.group) as top:
                 found, rows = _columns(h5py, top, self.wanted)
@@ -148,7 +148,7 @@ class _Hdf5:
                     yield batch
 
 
-def _batches(columns: list[tuple[str, Column]], rows: int) -> _scanned.Batches:
+def _batches(columns: list[tuple[str, Column]], rows: int) -> Batches:
     most = max(1, min(BATCH_ROWS, BATCH_BYTES // max(1, sum(column.row_bytes for _, column in columns))))
     # The size of ragged rows shows only once some have been read.
     start, step = 0, 1 if any(column.is_ragged for _, column in columns) else most

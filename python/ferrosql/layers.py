@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import numbers
-import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
-import pyarrow as pa
-
 from ferrosql import _native
 from ferrosql._checks import PathLike, flag, one_of, optional_text, text, whole_number
-from ferrosql._code_key import code_key
-from ferrosql._foreign import arrow_stream
-from ferrosql._layer_job import LayerJob, Pending
+from ferrosql._head import open_head, select
+from ferrosql._layering.code_key import code_key
+from ferrosql._layering.job import LayerJob
+from ferrosql._layering.local import compute_locally
 from ferrosql._progress import progress_bar
+from ferrosql._quoting import identifier
 from ferrosql.errors import ArgumentError
-from ferrosql.query import Query
 from ferrosql.session import Session, chosen
-from ferrosql.writing import open_head, select
 
 
 def add_layer(
@@ -92,33 +89,11 @@ def add_layer(
 
             version = compute_on_ray(job, rows, session, report, Workers.of(num_cpus, num_gpus, concurrency, None))
         else:
-            version = _compute(job, rows, session, report)
+            version = compute_locally(job, rows, session, report)
     if version is None:
         # Old values must not stand in for the new function's.
         return head.drop_layer(name) if exists and replace else head.version
     return version
-
-
-def _compute(
-    job: LayerJob, rows: Query, session: Session, report: Callable[[int, int | None], None] | None
-) -> int | None:
-    """Returns the last version, or None if there is no row."""
-    total = rows.count()
-    if total == 0:
-        return None
-    checkpoints, done, last_commit = _Checkpoints(job, session._native), 0, time.monotonic()
-    try:
-        for results in job.results(rows):
-            checkpoints.add(results)
-            done += len(results)
-            if report:
-                report(done, total)
-            if time.monotonic() - last_commit >= job.checkpoint_seconds:
-                last_commit = time.monotonic()
-                checkpoints.commit()
-    finally:
-        checkpoints.commit()
-    return checkpoints.version
 
 
 def _input_columns(
@@ -136,45 +111,4 @@ def _input_columns(
         given = [columns] if isinstance(columns, str) else list(columns)
         names = [text("columns", column) for column in ["sample_id", "basename", *given, *(decode or {})]]
     distinct = {column.lower(): column for column in reversed(names)}
-    return ", ".join(
-        '"' + column.replace('"', '""') + '"' for column in dict.fromkeys(names) if distinct[column.lower()] == column
-    )
-
-
-class _Checkpoints:
-    """Results on their way into the layer."""
-
-    def __init__(self, job: LayerJob, session: _native.Session) -> None:
-        self.version = 0
-        self._job, self._session, self._options = job, session, dict(job.write_options)
-        self._pending: Pending | None = None
-        self._open: tuple[_native.Writer, pa.Schema] | None = None
-
-    def add(self, results: pa.Table) -> None:
-        if self._pending is None:
-            self._job.try_columns(self._session, results)
-            self._pending = Pending(results.column_names)
-        self._pending.add(results)
-        if self._pending.is_full():
-            self._flush()
-
-    def commit(self) -> None:
-        self._flush()
-        if self._open:
-            (writer, _), self._open = self._open, None
-            self.version = writer.commit()
-            self._options["mode"] = "append"
-
-    def _flush(self) -> None:
-        for table in self._pending.take() if self._pending else []:
-            if self._open and self._open[1] != table.schema:
-                self.commit()
-            writer, _ = self._open or (_native.Writer(self._job.root, self._session, table, self._options), None)
-            # A writer that has failed must not commit.
-            self._open = None
-            try:
-                writer.write(arrow_stream(table))
-            except BaseException:
-                writer.abandon()
-                raise
-            self._open = writer, table.schema
+    return ", ".join(identifier(column) for column in dict.fromkeys(names) if distinct[column.lower()] == column)

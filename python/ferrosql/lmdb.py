@@ -13,9 +13,10 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from ferrosql import _scanned
 from ferrosql._checks import PathLike, optional_text, path_text, whole_number
-from ferrosql._scanned import BATCH_BYTES, BATCH_ROWS, Edition, NotTextError, reading, to_arrow
+from ferrosql._scanning.arrays import NotTextError, check_shape, texts, to_arrow
+from ferrosql._scanning.files import Edition, library, local_path, reading
+from ferrosql._scanning.table import BATCH_BYTES, BATCH_ROWS, Batches, query_of
 from ferrosql.errors import ArgumentError, CorruptError, NotFoundError, UnsupportedError
 from ferrosql.query import Query
 from ferrosql.session import Session
@@ -50,8 +51,8 @@ def read_lmdb(
         dtype: The NumPy type of the array that each value holds the raw bytes of.
         shape: That array's shape, or () for one number. Without it, a value is a list of any length.
     """
-    _scanned.library("lmdb", "lmdb")
-    place = _scanned.local_path(path_text("path", path), "read_lmdb")
+    library("lmdb", "lmdb")
+    place = local_path(path_text("path", path), "read_lmdb")
     if shape is not None and (dtype is None or not isinstance(shape, Sequence)):
         raise ArgumentError("shape must be a tuple of whole numbers, and needs dtype too")
     sides = None if shape is None else tuple(whole_number("shape", side) for side in shape)
@@ -62,10 +63,10 @@ def read_lmdb(
     options = (optional_text("database", database), _key_bytes("prefix", prefix), skipped, key, dtype, sides)
     with reading(place):
         file = Edition.of(os.path.join(place, "data.mdb") if os.path.isdir(place) else place)
-        _scanned.check_shape(np.dtype(dtype or "u1"), sides or ())
+        check_shape(np.dtype(dtype or "u1"), sides or ())
     table = _Lmdb((file,), *options)
     next(table.scan([]), None)
-    return _scanned.query_of(table, session)
+    return query_of(table, session)
 
 
 def _key_bytes(option: str, key: object) -> bytes:
@@ -122,8 +123,8 @@ class _Lmdb:
     def schema(self) -> pa.Schema:
         return pa.schema({"key": self._keys([]).type, "value": self._values([], []).type})
 
-    def scan(self, columns: list[int]) -> _scanned.Batches:
-        lmdb, file = _scanned.library("lmdb", "lmdb"), self.files[0]
+    def scan(self, columns: list[int]) -> Batches:
+        lmdb, file = library("lmdb", "lmdb"), self.files[0]
         with reading(file.path, lmdb.Error):
             file.check()
             environment = _environment(lmdb, file)
@@ -168,7 +169,7 @@ class _Lmdb:
             return pa.array(keys, pa.large_binary())
         if self.key == "text":
             try:
-                return _scanned.texts(keys)
+                return texts(keys)
             except NotTextError as error:
                 raise ArgumentError('a key is no UTF-8; pass key="bytes", or a type such as ">u8"') from error
         numbers, width = [key[len(self.prefix) :] for key in keys], np.dtype(self.key).itemsize

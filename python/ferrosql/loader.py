@@ -12,13 +12,15 @@ from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any, Literal
 
-from ferrosql import _checkpoint, _host, _native, _output
-from ferrosql._batches import Batches
+from ferrosql import _native
 from ferrosql._checks import flag, one_of, seed_number, thread_count, whole_number
-from ferrosql._epochs import Progress
-from ferrosql._ranks import Group, Ranks, given_ranks
-from ferrosql._rows import Rows, Treatment, is_spawning
-from ferrosql._stream import Stream, no_batch, rows_in_order
+from ferrosql._loading import checkpoint, frameworks, host
+from ferrosql._loading.batches import Batches
+from ferrosql._loading.epochs import Progress
+from ferrosql._loading.ranks import Group, Ranks, given_ranks
+from ferrosql._loading.rows import Rows
+from ferrosql._loading.stream import Stream, no_batch, rows_in_order
+from ferrosql._loading.treatment import Treatment
 from ferrosql.decoders import Decoder
 from ferrosql.errors import ArgumentError, UnsupportedError
 from ferrosql.session import Source
@@ -59,7 +61,7 @@ class Loader:
 
     def __new__(cls, *args: Any, **options: Any) -> Loader:
         # The torch base class is added here, so that importing ferrosql does not import torch.
-        return _output.instance(cls, "IterableDataset", options.get("output", "torch"))
+        return frameworks.instance(cls, "IterableDataset", options.get("output", "torch"))
 
     def __init__(
         self,
@@ -76,7 +78,7 @@ class Loader:
         transform: Callable[[dict[str, Any]], Any] | None = None,
         pad: Mapping[str, object] | None = None,
         fill: Mapping[str, object] | None = None,
-        output: _output.Output = "torch",
+        output: frameworks.Output = "torch",
         on_error: Literal["raise", "skip"] = "raise",
         pin_memory: bool | None = None,
         threads: int | None = None,
@@ -87,12 +89,12 @@ class Loader:
             seed_number(seed),
         )
         self._drop_last, self._threads = flag("drop_last", drop_last), thread_count(threads)
-        self._output = one_of("output", output, _output.OUTPUTS)
+        self._output = one_of("output", output, frameworks.OUTPUTS)
         self._pin_memory = one_of("pin_memory", pin_memory, (None, False, True) if output == "torch" else (None, False))
-        self._transform = _output.checked_transform(transform)
+        self._transform = frameworks.checked_transform(transform)
         treatment = Treatment(decode, fill, pad, weights, one_of("on_error", on_error, ("raise", "skip")) == "skip")
         given = given_ranks(rank, world_size)
-        _output.framework(output)
+        frameworks.framework(output)
 
         began = time.perf_counter()
         read = Rows if self._shuffle or weights else rows_in_order
@@ -152,7 +154,7 @@ class Loader:
         return batches
 
     def _aim(self, batches: Batches) -> None:
-        ranks, worker = self._ranks(), _host.worker()
+        ranks, worker = self._ranks(), host.worker()
         steps_after, workers = functools.partial(self._steps_after, ranks), worker.of if worker else 1
         cursor = self._progress.begin_in(worker, steps_after) if worker else self._progress.begin(steps_after)
         options = {
@@ -166,22 +168,22 @@ class Loader:
             "stride": workers,
             "threads": self._thread_count(ranks, workers),
         }
-        epoch = self._rows.epoch(options, _output.converter(self._output))
+        epoch = self._rows.epoch(options, frameworks.converter(self._output))
         # A worker's batch is copied again on its way to the parent.
-        pin = _output.pinner(self._pin_memory) if self._output == "torch" and not worker else None
-        batches.aim(epoch, _output.chained(self._transform, pin), cursor, workers)
+        pin = frameworks.pinner(self._pin_memory) if self._output == "torch" and not worker else None
+        batches.aim(epoch, frameworks.chained(self._transform, pin), cursor, workers)
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch that was handed out, as small JSON. It is the same on every rank."""
-        cursor = self._progress.place(is_worker=_host.worker() is not None)
-        return _checkpoint.write(cursor, self._rows, self._order(), self._layout())
+        cursor = self._progress.place(is_worker=host.worker() is not None)
+        return checkpoint.write(cursor, self._rows, self._order(), self._layout())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next `iter()` give exactly the remaining rows, with any world size and batch size.
 
         If a dataset has changed since, the query runs again on the version that the state was taken on.
         """
-        cursor, self._rows = _checkpoint.read(state, self._rows, self._order(), self._layout())
+        cursor, self._rows = checkpoint.read(state, self._rows, self._order(), self._layout())
         self._progress.restore(cursor, self._rows.versions)
 
     def stats(self) -> LoaderStats:
@@ -202,7 +204,7 @@ class Loader:
         return {"shuffle": self._shuffle, "seed": self._seed, "weights": self._rows.treatment.weights}
 
     def _layout(self) -> dict[str, object]:
-        worker = _host.worker()
+        worker = host.worker()
         if worker is None:
             return {"workers": 0}
         dealing = {"batch_size": self._batch_size, "drop_last": self._drop_last}
@@ -233,7 +235,7 @@ class Loader:
         raise no_batch(self._batch_size * ranks.world_size, self._rows.count)
 
     def _refuse_second_sharding(self) -> None:
-        if _host.is_called_by_accelerate() and self._ranks().world_size > 1:
+        if host.is_called_by_accelerate() and self._ranks().world_size > 1:
             raise UnsupportedError(
                 "this Loader gives each rank its own rows, and Accelerate would shard them again and lose most. "
                 "Iterate the Loader itself, with no DataLoader around it. For the Hugging Face Trainer, or any "
@@ -248,7 +250,7 @@ class Loader:
         self._progress.open_to_children()
 
     def __getstate__(self) -> dict[str, Any]:
-        if is_spawning():
+        if host.is_spawning():
             self._prepare_for_child()
         self._report()
         self._progress.marks()
@@ -259,7 +261,7 @@ class Loader:
         _LIVING[id(self)] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _output.reduced(self, "IterableDataset", self._output)
+        return frameworks.reduced(self, "IterableDataset", self._output)
 
 
 def _before_fork() -> None:

@@ -9,9 +9,9 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-from ferrosql._checks import flag, one_of, whole_number
+from ferrosql._checks import column_name, flag, one_of, whole_number
 from ferrosql._native import MAX_CLIP_PIXELS, MAX_SAMPLES, SAMPLE_RATES
-from ferrosql.decoders import Decoder, Image, column_name, leader_of
+from ferrosql.decoders import Decoder, Image, leader_of
 from ferrosql.errors import ArgumentError
 
 Window: TypeAlias = Literal["start", "center", "random"]

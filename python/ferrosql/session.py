@@ -17,7 +17,8 @@ from ferrosql import _native
 from ferrosql._checks import PathLike, absolute, path_text, path_texts, thread_count, whole_number
 from ferrosql._foreign import arrow_stream
 from ferrosql._origin import Opaque, Origin, Pin, Settings, Statement, Storage, Table, select_all
-from ferrosql._results import plain
+from ferrosql._quoting import identifier, string
+from ferrosql._tensors import plain
 from ferrosql.errors import ArgumentError, DataWarning, QueryError
 from ferrosql.query import Query
 
@@ -111,7 +112,7 @@ class Session:
             path = path_text("source", source)
             query, pins, _, _, doubts = self._native.read_dataset(path)
             _warn(doubts)
-            origin = Statement(self._settings, "FROM '" + path.replace("'", "''") + "'", None, (Pin(*pins[0]),))
+            origin = Statement(self._settings, f"FROM {string(path)}", None, (Pin(*pins[0]),))
         else:
             query = self._native.read_table(arrow_stream(source))
             origin = Table(query)
@@ -134,7 +135,7 @@ def _warn(doubts: list[str]) -> None:
 
 def _mentions(text: str, table: str) -> int:
     """It may take a column or a string for the table, which costs only planning it again needlessly."""
-    written = re.escape(table.replace('"', '""'))
+    written = re.escape(identifier(table)[1:-1])
     return len(re.findall(rf"(?<!\w){written}(?!\w)", text, re.IGNORECASE))
 
 

@@ -8,10 +8,10 @@ from datetime import timedelta
 
 from ferrosql import _native
 from ferrosql._checks import PathLike, flag, path_text, text, whole_number
+from ferrosql._head import open_head
 from ferrosql._progress import progress_bar
 from ferrosql.errors import ArgumentError
 from ferrosql.session import Session, chosen
-from ferrosql.writing import open_head
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
 from typing import Literal
 
 from ferrosql import _native
 from ferrosql._checks import PathLike, flag, optional_text, path_text, text
+from ferrosql._head import open_head, select
 from ferrosql._progress import progress_bar
-from ferrosql.errors import AccessError, ArgumentError, DataWarning
+from ferrosql.errors import AccessError, DataWarning
 from ferrosql.session import Params, Session, Source, as_query, chosen
 
 
@@ -84,21 +84,3 @@ def delete(path: PathLike, where: str, *, params: Params = None, session: Sessio
 def drop_layer(path: PathLike, name: str, *, session: Session | None = None) -> int:
     """Removes a layer and its columns. Earlier versions keep them."""
     return open_head(path, session).drop_layer(text("name", name))
-
-
-def open_head(path: PathLike, session: Session | None) -> _native.Head:
-    return _native.Head(path_text("path", path), chosen(session)._native)
-
-
-def select(head: _native.Head, columns: str, where: str | None, options: Mapping[str, str] | None = None) -> str:
-    """SQL for some rows of exactly that version."""
-
-    def literal(value: str) -> str:
-        return "'" + value.replace("'", "''") + "'"
-
-    if where is not None and not where.strip():
-        raise ArgumentError('where is empty; it takes a SQL condition, such as "label = 3"')
-    named = "".join(f", {name} => {literal(value)}" for name, value in (options or {}).items())
-    rows = f"SELECT {columns} FROM read_ferroload({literal(head.root)}, version => {head.version}{named})"
-    # The line break ends a comment.
-    return rows if where is None else f"{rows} WHERE ({where}\n)"

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from ferrosql import _native
+from ferrosql._head import rows_at
+from ferrosql._quoting import identifier
 from ferrosql._viewer import sql
 from ferrosql._viewer.details import describe_row
 from ferrosql._viewer.facets import Facet, Histogram, facets_of
@@ -16,7 +18,6 @@ from ferrosql._viewer.media import Blob
 from ferrosql._viewer.memo import Memo
 from ferrosql._viewer.rows import Cell, Rows
 from ferrosql._viewer.text import is_list, is_number, type_name
-from ferrosql.cli.datasets import rows_at
 from ferrosql.errors import ArgumentError, NoSuchRowError
 from ferrosql.session import Session
 
@@ -62,7 +63,7 @@ class Engine:
     def _execute(self, text: str) -> Result:
         began, schema = time.monotonic(), self._session.sql(text).schema
         unread = self._unread_columns(schema)
-        blanks = ", ".join(f"NULL AS {sql.name(schema.field(at).name)}" for at in unread)
+        blanks = ", ".join(f"NULL AS {identifier(schema.field(at).name)}" for at in unread)
         rows = self._list(sql.select(f"* REPLACE ({blanks})", text) if unread else text)
         return Result(rows, schema, unread, facets_of(schema), time.monotonic() - began)
 
@@ -127,7 +128,7 @@ class Engine:
             raise NoSuchRowError(f"there is no row {row}: the result has {result.rows.count}")
         fields = [field for at, field in enumerate(describe_row(result.rows, row)) if at not in result.unread]
         shown = {field["name"]: field["value"] for field in fields}
-        others = ", ".join(sql.name(name) for name in self._schema.names if name not in shown)
+        others = ", ".join(identifier(name) for name in self._schema.names if name not in shown)
         if not others or not str(shown.get("sample_id")).isdecimal():
             return {"fields": fields, "stored": []}
         stored = self._list(f"SELECT {others} FROM {sql.TABLE} WHERE sample_id = {int(shown['sample_id'])}")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ferrosql._quoting import identifier
 from ferrosql._viewer import edges, sql
 from ferrosql._viewer.bins import Categories, Ranges, runs
 from ferrosql._viewer.rows import Rows
@@ -58,7 +59,7 @@ def facets_of(schema: pa.Schema) -> list[Facet]:
         facet
         for column, field in enumerate(schema)
         if field.name not in needless and len(schema.get_all_field_indices(field.name)) == 1
-        for facet in within(Facet(column, (), field.name, sql.name(field.name), plain_type(field.type)))
+        for facet in within(Facet(column, (), field.name, identifier(field.name), plain_type(field.type)))
     ]
 
 

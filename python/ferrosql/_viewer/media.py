@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from ferrosql import _native
+from ferrosql._loading.treatment import Treatment
+from ferrosql._origin import Settings
 from ferrosql._viewer.formats import Kind, format_of
-from ferrosql.cli.output import size
-from ferrosql.dataset import Dataset
+from ferrosql._wording import size
 from ferrosql.errors import DecodeError
 from ferrosql.recordings import Video
-from ferrosql.session import Session
 
 _FIRST_BYTES = 1 << 20
 _MOST_WHOLE_BYTES = 128 << 20
@@ -22,17 +22,22 @@ _FACTS = ["{width} \u00d7 {height}", "{sample_rate:,} Hz", "{channels} ch", "{fp
 
 
 @functools.cache
-def _session() -> Session:
-    return Session(threads=1)
+def _session() -> _native.Session:
+    return Settings(threads=1).start({})
 
 
 def _evaluate(call: str, content: bytes) -> Any:
-    return _session().sql(f"SELECT {call} AS result", [content]).to_arrow()[0][0].as_py()
+    query = _session().sql(f"SELECT {call} AS result", pa.table({"1": [content]}), [])[0]
+    return pa.table(query.collect())[0][0].as_py()
 
 
 def _middle_frame(video: bytes) -> bytes:
     """As a `.npy` blob, which the image functions take."""
-    frames = Dataset(pa.table({"video": [video]}), {"video": Video(1, layout="hwc")}, output="numpy")[0]["video"]
+    rows, treatment = (
+        _session().read_table(pa.table({"video": [video]})),
+        Treatment({"video": Video(1, layout="hwc")}, None),
+    )
+    frames = _native.Feed(rows, treatment, 0, False, 1).rows([0], 0, 1, None)[0]["video"]
     np.save(pixels := io.BytesIO(), frames[0])
     return pixels.getvalue()
 

@@ -13,7 +13,7 @@ from ferrosql._checks import one_of, whole_number
 from ferrosql._viewer.media import Blob
 from ferrosql._viewer.rows import Cell, Rows, kind_by_name
 from ferrosql._viewer.text import is_blob, is_number, shortened, type_name
-from ferrosql.cli.output import counted, size
+from ferrosql._wording import counted, size
 from ferrosql.errors import DecodeError, Error
 
 MOST_COLUMNS = 40

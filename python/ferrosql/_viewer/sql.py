@@ -5,19 +5,16 @@ import re
 from collections.abc import Sequence
 
 from ferrosql import _native
+from ferrosql._quoting import string
 
 TABLE = "data"
 EVERYTHING = f"SELECT * FROM {TABLE}"
 
 
-def name(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
-
-
 def literal(value: str | bool | int | float) -> str:
     if isinstance(value, str):
         # A text box would turn a carriage return into a line feed.
-        parts = ["'" + part.replace("'", "''") + "'" for part in value.split("\r", 100)]
+        parts = list(map(string, value.split("\r", 100)))
         return parts[0] if len(parts) == 1 else f"({' || chr(13) || '.join(parts)})"
     if isinstance(value, float) and not math.isfinite(value):
         return f"'{value}'::DOUBLE"

@@ -18,7 +18,7 @@ from typing import Any
 
 import psutil
 
-from ferrosql.cli.output import size
+from ferrosql._wording import size
 from ferrosql.errors import Error, InternalError, MemoryLimitError
 
 _SECONDS_TO_STOP = 3

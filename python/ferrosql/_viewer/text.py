@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from ferrosql.cli.output import size
+from ferrosql._wording import size
 
 
 def is_list(of: pa.DataType) -> bool:

@@ -6,14 +6,11 @@ from typing import Any
 import pyarrow as pa
 
 import ferrosql as fs
+from ferrosql._head import rows_at
+from ferrosql._quoting import identifier
+from ferrosql._wording import counted, size
 from ferrosql.cli import files
-from ferrosql.cli.output import counted, records_of, report, size, table
-
-
-def rows_at(dataset: str, version: int | str | None) -> fs.Query:
-    if version is None:
-        return fs.sql("SELECT * FROM read_ferroload(?)", [dataset])
-    return fs.sql("SELECT * FROM read_ferroload(?, version => ?)", [dataset, version])
+from ferrosql.cli.output import records_of, report, table
 
 
 def history(dataset: str) -> list[dict[str, Any]]:
@@ -53,7 +50,7 @@ def _columns(rows: fs.Query) -> list[dict[str, Any]]:
     columns: list[dict[str, Any]] = [{"name": field.name, "type": str(field.type)} for field in schema]
     for position, field in enumerate(schema):
         if pa.types.is_large_binary(field.type):
-            lengths = '"' + schema.names[position + 1].replace('"', '""') + '"'
+            lengths = identifier(schema.names[position + 1])
             totals = session.sql(f"SELECT count({lengths}) AS blobs, coalesce(sum({lengths}), 0) AS bytes FROM dataset")
             columns[position] |= {"type": "blob", **next(totals.rows())}
     return columns

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import ferrosql as fs
-from ferrosql.cli.output import counted, report, size, table
+from ferrosql._quoting import string
+from ferrosql._wording import counted, size
+from ferrosql.cli.output import report, table
 
 _OPTIONS = ("format", "separator", "encoding", "field", "rename")
 
@@ -46,7 +48,7 @@ def rows_to_import(options: argparse.Namespace) -> fs.Query:
 def info(options: argparse.Namespace) -> bool:
     """Returns False, and shows nothing, if the path is a dataset's."""
     path, settings = options.dataset, given(options)
-    rows = fs.read_files(path, **settings) if settings else fs.sql("FROM '" + path.replace("'", "''") + "'")
+    rows = fs.read_files(path, **settings) if settings else fs.sql(f"FROM {string(path)}")
     if (about := rows._native.files()) is None:
         return False
     kind, files, stored, count = about

@@ -5,9 +5,10 @@ import warnings
 
 import ferrosql as fs
 from ferrosql import _native
+from ferrosql._head import rows_at
+from ferrosql._wording import counted
 from ferrosql.cli import files
-from ferrosql.cli.datasets import rows_at
-from ferrosql.cli.output import counted, report
+from ferrosql.cli.output import report
 from ferrosql.cli.waiting import waiting
 from ferrosql.session import _default_session
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ferrosql._wording import size
 from ferrosql.query import Query
 
 CELL_WIDTH = 60
@@ -21,18 +22,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else letter.encode("unicode_escape").decode() for letter in text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB", "TB"):
-        if count < 999.95 or unit == "TB":
-            break
-        count /= 1000
-    return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
 
 
 def rows_of(query: Query) -> Iterator[tuple[Any, ...]]:

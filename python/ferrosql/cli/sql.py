@@ -6,7 +6,8 @@ import sys
 import pyarrow as pa
 
 from ferrosql import _native
-from ferrosql.cli.output import as_json, counted, printable, records_of, rows_of, table
+from ferrosql._wording import counted
+from ferrosql.cli.output import as_json, printable, records_of, rows_of, table
 from ferrosql.cli.waiting import waiting
 from ferrosql.query import Query
 from ferrosql.session import sql

@@ -4,8 +4,9 @@ import argparse
 import dataclasses
 
 import ferrosql as fs
+from ferrosql._wording import counted, size
 from ferrosql.cli.datasets import history
-from ferrosql.cli.output import counted, report, size, table
+from ferrosql.cli.output import report, table
 
 
 def log(options: argparse.Namespace) -> None:

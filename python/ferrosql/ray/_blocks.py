@@ -14,8 +14,8 @@ from ray.data.block import BlockAccessor
 from ray.data.extensions import ArrowPythonObjectType, ArrowTensorType, ArrowTensorTypeV2, ArrowVariableShapedTensorType
 
 from ferrosql import _native
-from ferrosql._results import column_of
-from ferrosql._rows import Treatment
+from ferrosql._loading.treatment import Treatment
+from ferrosql._tensors import column_of
 from ferrosql.decoders import Decoder
 from ferrosql.errors import ArgumentError, DataWarning, UnsupportedError
 from ferrosql.loader import Loader

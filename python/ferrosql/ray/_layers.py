@@ -15,8 +15,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ferrosql import _native
 from ferrosql._foreign import arrow_stream
-from ferrosql._layer_job import LayerJob, Pending
-from ferrosql._rows import Treatment
+from ferrosql._layering.job import LayerJob, Pending
+from ferrosql._loading.treatment import Treatment
 from ferrosql.query import Query
 from ferrosql.ray._cluster import Shared, Workers, carried_to_driver, own_errors
 from ferrosql.ray._pieces import Piece, Pieces, Recipe

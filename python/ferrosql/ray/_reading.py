@@ -12,7 +12,7 @@ from ray.data.block import BlockMetadata
 
 from ferrosql import _native
 from ferrosql._checks import one_of, seed_number
-from ferrosql._rows import Treatment
+from ferrosql._loading.treatment import Treatment
 from ferrosql.decoders import Decoder
 from ferrosql.query import Query
 from ferrosql.ray._blocks import Decoding, block_schema, plain_blocks

@@ -10,8 +10,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ferrosql import _host
 from ferrosql._checks import whole_number
+from ferrosql._loading import host
 from ferrosql.errors import ArgumentError
 
 # A rank that comes later still compares itself with those before it, so nobody has to wait for long.
@@ -51,9 +51,9 @@ class Group:
 
     def ranks(self, terms: Mapping[str, object]) -> Ranks:
         """Looks again each time, because a loader may be older than the process group. A worker has its parent's."""
-        distributed = _host.distributed()
+        distributed = host.distributed()
         rank, world_size = (distributed.get_rank(), distributed.get_world_size()) if distributed else (0, 1)
-        if _host.worker():
+        if host.worker():
             # The parent's connection to the other ranks cannot be used from here.
             self._ranks = self._ranks if self._met_in else Ranks(rank, world_size)
         elif (os.getpid(), rank, world_size) != (self._met_in, *self._ranks[:2]):

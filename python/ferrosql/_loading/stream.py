@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ferrosql import _native
+from ferrosql._loading.rows import Rows
+from ferrosql._loading.treatment import Treatment
 from ferrosql._origin import Origin
-from ferrosql._rows import Rows, Treatment
 from ferrosql.errors import ArgumentError
 from ferrosql.query import Query
 from ferrosql.session import Source, as_query

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from ferrosql._host import Worker
-from ferrosql._journal import Journal
+from ferrosql._loading.host import Worker
+from ferrosql._loading.journal import Journal
 from ferrosql.errors import UnsupportedError
 
 _PASSES_KEPT = 8

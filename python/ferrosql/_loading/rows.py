@@ -5,56 +5,17 @@ from __future__ import annotations
 import copy
 import mmap
 import os
-from collections.abc import Callable, Iterator, Mapping
-from multiprocessing import context, reduction
+from collections.abc import Callable, Iterator
+from multiprocessing import reduction
 from typing import Any
-
-import pyarrow as pa
 
 from ferrosql import _native
 from ferrosql._foreign import order_may_vary, rows_may_vary
+from ferrosql._loading import host
+from ferrosql._loading.treatment import Treatment
 from ferrosql._origin import Opaque, Origin
-from ferrosql.decoders import Decoder, resolved
 from ferrosql.errors import ArgumentError
 from ferrosql.session import Source, as_query
-
-
-class Treatment:
-    """What becomes of the columns, in the form that the native module reads."""
-
-    def __init__(
-        self,
-        decode: Mapping[str, Decoder] | None,
-        fill: Mapping[str, object] | None,
-        pad: Mapping[str, object] | None = None,
-        weights: str | None = None,
-        skips_errors: bool = False,
-    ) -> None:
-        if not isinstance(weights, str | None):
-            raise ArgumentError(f"weights must be the name of a column, not {type(weights).__name__}")
-        self.decode = sorted(resolved(decode).items())
-        self.fill, self.pad = _values("fill", fill), _values("pad", pad)
-        self.weights, self.skips_errors = weights, skips_errors
-        self.is_random = any(decoder._is_random for _, decoder in self.decode)
-
-
-def _values(option: str, values: Mapping[str, object] | None) -> pa.Table | None:
-    if not isinstance(values, Mapping | None) or not all(isinstance(name, str) for name in values or ()):
-        raise ArgumentError(f'{option} must map column names to values, such as {{"tokens": 0}}')
-    columns = {}
-    for name, value in (values or {}).items():
-        try:
-            columns[name] = pa.array([value])
-        except (pa.ArrowException, OverflowError) as error:
-            raise ArgumentError(f"{option}: the value for column '{name}' has no SQL type: {error}") from error
-        if value is None:
-            raise ArgumentError(f"{option}: the value for column '{name}' is None")
-    return pa.table(columns) if columns else None
-
-
-def is_spawning() -> bool:
-    """Whether the pickle that is being made will start a child process, which can then inherit open files."""
-    return context.get_spawning_popen() is not None
 
 
 class Rows:
@@ -116,7 +77,7 @@ class Rows:
         feed, origin = self.feed, self._origin
         can_run_again = bool(origin and origin.can_pickle() and self.versions)
         state = vars(self) | {"feed": None, "_origin": origin if can_run_again or feed.needs_query else None}
-        if can_run_again and self.is_repeatable and not is_spawning():
+        if can_run_again and self.is_repeatable and not host.is_spawning():
             return state | {"expected": self.fingerprint}
         rows, particulars = feed.export()
         return state | {"exported": (_portable(rows), particulars, feed.needs_query)}
@@ -142,7 +103,7 @@ class Rows:
 def _portable(rows: bytes | int) -> object:
     if isinstance(rows, bytes):
         return rows
-    if is_spawning():
+    if host.is_spawning():
         return reduction.DupFd(rows)
     with mmap.mmap(rows, 0, access=mmap.ACCESS_READ) as file:
         return file[:]

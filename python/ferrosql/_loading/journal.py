@@ -13,8 +13,7 @@ from collections.abc import Iterator
 from multiprocessing import reduction
 from typing import Any
 
-from ferrosql import _host
-from ferrosql._rows import is_spawning
+from ferrosql._loading import host
 
 # A file's lock does not keep threads apart. Each process has its own, because a fork may copy one that is held.
 _THREADS: dict[int, threading.RLock] = {}
@@ -34,7 +33,7 @@ class Journal:
         weakref.finalize(self, os.close, file)
 
     def _shared_file(self) -> int | None:
-        if self._file is not None and self._owner != os.getpid() and not _host.worker():
+        if self._file is not None and self._owner != os.getpid() and not host.worker():
             self._file = None
         return self._file
 
@@ -69,7 +68,7 @@ class Journal:
             self._offset, line = self._offset + written, line[written:]
 
     def __reduce__(self) -> Any:
-        if not is_spawning():
+        if not host.is_spawning():
             return Journal, ()
         self.open_to_children()
         return Journal, (reduction.DupFd(self._file), self._offset)  # type: ignore[arg-type]

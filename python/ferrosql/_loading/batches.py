@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ferrosql import _native
-from ferrosql._epochs import Cursor, Dropped, Progress
-from ferrosql._rows import Rows
-from ferrosql._stream import Stream
+from ferrosql._loading.epochs import Cursor, Dropped, Progress
+from ferrosql._loading.rows import Rows
+from ferrosql._loading.stream import Stream
 from ferrosql.errors import ArgumentError
 
 _FINISHED_AHEAD = 2

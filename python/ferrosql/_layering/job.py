@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from ferrosql import _native
-from ferrosql._results import results_table
+from ferrosql._layering.results import results_table
 from ferrosql.errors import ArgumentError
 from ferrosql.loader import Loader
 from ferrosql.query import Query

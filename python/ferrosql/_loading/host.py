@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from multiprocessing import context
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -18,6 +19,11 @@ def worker() -> Worker | None:
     data = sys.modules.get("torch.utils.data")
     info = data and data.get_worker_info()
     return Worker(info.id, info.num_workers, info.seed - info.id) if info else None
+
+
+def is_spawning() -> bool:
+    """Whether the pickle that is being made will start a child process, which can then inherit open files."""
+    return context.get_spawning_popen() is not None
 
 
 def distributed() -> Any:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from ferrosql._checks import whole_number
-from ferrosql._epochs import Cursor
-from ferrosql._rows import Rows
-from ferrosql._stream import Stream
+from ferrosql._loading.epochs import Cursor
+from ferrosql._loading.rows import Rows
+from ferrosql._loading.stream import Stream
 from ferrosql.errors import ArgumentError, NotFoundError, QueryError
 
 _FORMAT = 1

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ferrosql._scanned import NotTextError, check_shape, texts, to_arrow
+from ferrosql._scanning.arrays import NotTextError, check_shape, texts, to_arrow
 from ferrosql.errors import ArgumentError, UnsupportedError
 
 # Chunks that are taller than a batch are read whole, and once, if a row of them is no larger than this.
