@@ -7,12 +7,14 @@ import pytest
 
 import ferrosql as fs
 from support.linking import link, pins, purge
+from support.pausing import paused_write
 from support.writing import (
     age,
     assert_holds,
     begin,
     begin_with_notes,
     either_origin,
+    history,
     raises,
     samples,
     select,
@@ -75,6 +77,26 @@ def test_a_later_link_does_not_release_an_earlier_one():
     link("FROM 'data'", mode="append")
     purge("data")
     assert_holds(old + samples(10, 12), "subset")
+
+
+@pytest.mark.parametrize("rival_links", [False, True])
+def test_a_link_that_conflicts_leaves_no_tag_and_takes_none_away(rival_links):
+    old = begin()
+    references = fs.sql("FROM read_ferroload('data', refs => true)").to_arrow()
+    with paused_write(references, "subset", link=True) as end:
+        fs.write("FROM 'data'", "subset", link=rival_links)
+        with pytest.raises(fs.ExistsError):
+            end()
+    assert len(history("tags")[0]) == rival_links
+    purge("data")
+    assert_holds(old, "subset")
+
+
+def test_repeated_links_share_one_tag():
+    begin()
+    for _ in range(2):
+        link("FROM 'data'", mode="append")
+    assert len(history("tags")[0]) == 1
 
 
 def test_a_source_that_cannot_be_tagged_needs_pin_false():

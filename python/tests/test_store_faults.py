@@ -152,6 +152,24 @@ def test_a_commit_whose_reply_is_lost_lands_once(store, mode):
     assert_stored(old + samples(6, 8), store)
 
 
+@pytest.mark.parametrize("mode", ["create", "append"])
+def test_a_repeated_commit_that_finds_a_file_it_cannot_read_is_not_taken_for_lost(store, mode):
+    old = samples(0, 2) if mode == "append" else []
+    url = publish(store, table(old)) if old else store.url("data")
+    store.proxy.inject(
+        "lost reply", "PUT", COMMITS, times=1, then=lambda: store.proxy.inject(403, "GET", COMMITS, times=1)
+    )
+    with raises(fs.AccessError, "may have been committed"):
+        fs.write(table(samples(2, 4)), url, mode=mode)
+    assert (read(url), fs.verify(url)) == (old + samples(2, 4), [])
+
+
+def test_a_conditional_put_that_meets_another_in_flight_is_repeated(store):
+    url, rule = publish(store, table(samples(0, 2))), store.proxy.inject(409, "PUT", "/tags/", times=1)
+    fs.tag(url, "first")
+    assert (rule.hits, history("tags", url)) == (1, [["first"]])
+
+
 def test_a_commit_that_may_have_landed_keeps_its_files(store):
     url = publish(store, table(samples(0, 2)))
 

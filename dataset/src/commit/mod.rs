@@ -10,6 +10,7 @@ mod publish;
 
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use object_store::PutMode;
@@ -36,6 +37,7 @@ pub(crate) struct Transaction {
     pub files: NewFiles,
     pub progress: Progress,
     pub commit_id: Option<String>,
+    may_have_landed: AtomicBool,
     /// Tells a vacuum that files without a version may yet get one.
     _running: Option<FileLock>,
 }
@@ -57,9 +59,7 @@ pub(crate) fn open_or_vacant(root: &Location, access: &Access) -> Result<Dataset
     let other_file = root.list(|path| !is_ours(path), 1)?.pop().map(|file| file.path);
     match (Dataset::open(root, &Version::Head, access), other_file) {
         (Ok(head), _) => Ok(head),
-        (Err(error), _) if [ErrorKind::Storage, ErrorKind::Access, ErrorKind::Interrupted].contains(&error.kind()) => {
-            Err(error)
-        }
+        (Err(error), _) if is_unanswered(&error) => Err(error),
         (Err(_), None) => Ok(Dataset::of_manifest(root, Manifest::empty(root.name()), access)),
         (Err(error), Some(_)) if error.kind() != ErrorKind::NotFound && version_file(root, 1)?.exists()? => Err(error),
         (Err(_), Some(path)) => Err(refuse(format!("it holds other files, such as '{path}'"))),
@@ -84,16 +84,22 @@ impl Transaction {
     pub fn begin(head: Dataset, progress: &Progress) -> Result<Self> {
         head.root().require_writable()?;
         head.root().require_conditional_puts()?;
-        let Self { start, files, _running, .. } = Self::assist(head)?;
-        let start = originals::adopt(start, &files)?;
-        Ok(Self { start, files, progress: progress.clone(), commit_id: None, _running })
+        let begun = Self::assist(head)?;
+        Ok(Self { start: originals::adopt(begun.start, &begun.files)?, progress: progress.clone(), ..begun })
     }
 
     /// For a worker, which writes files for a transaction that another process has begun and will commit.
     pub fn assist(start: Dataset) -> Result<Self> {
         let files = NewFiles::new(start.root())?;
         let _running = start.root().open_folder().and_then(|folder| FileLock::shared(folder).ok());
-        Ok(Self { start, files, progress: Progress::default(), commit_id: None, _running })
+        Ok(Self {
+            start,
+            files,
+            progress: Progress::default(),
+            commit_id: None,
+            may_have_landed: false.into(),
+            _running,
+        })
     }
 
     /// Ends a write that has turned out to change nothing.
@@ -178,17 +184,31 @@ impl Transaction {
             return Err(Error::new(ErrorKind::Unsupported, message).at(file));
         }
         let created = file.put(json.clone(), PutMode::Create);
-        // A put can fail after it has taken effect.
-        let landed = created.is_ok() || Manifest::load(&file).is_ok_and(|found| found.to_json() == json);
-        match created {
-            Err(error) if !landed && error.kind() == ErrorKind::Exists => return Ok(false),
-            _ => self.files.keep(|path| {
-                written.contains_key(path)
-                    || manifest.digest(path).is_some()
-                    || manifest.adoptions().iter().any(|adoption| adoption.copy.index == path)
-            }),
-        }
-        // Unless it has landed, it may yet, and then it needs the files that were just kept.
-        if landed { Ok(true) } else { created.map(|()| true) }
+        // A put can fail after it has taken effect, and one that is repeated then finds its own file.
+        let landed = match created {
+            Ok(()) => Ok(true),
+            Err(_) => Manifest::load(&file).map(|found| found.to_json() == json),
+        };
+        let outcome = match (created, landed) {
+            (Ok(()), _) | (_, Ok(true)) => Ok(true),
+            (Err(error), _) if error.kind() != ErrorKind::Exists => Err(error),
+            (_, Err(error)) if is_unanswered(&error) => {
+                Err(error.at(format_args!("version {} may have been committed", manifest.version)))
+            }
+            _ => return Ok(false),
+        };
+        // After an error it may have landed or may yet, and then it needs its files.
+        self.may_have_landed.store(true, Relaxed);
+        self.files.keep(|path| {
+            written.contains_key(path)
+                || manifest.digest(path).is_some()
+                || manifest.adoptions().iter().any(|adoption| adoption.copy.index == path)
+        });
+        outcome
     }
+}
+
+/// Whether the error says nothing of the file that was asked for.
+fn is_unanswered(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Storage | ErrorKind::Access | ErrorKind::Interrupted)
 }

@@ -155,6 +155,6 @@ impl Job for LayerWriter {
     fn commit(self: Box<Self>, transaction: &Transaction) -> Result<u64> {
         let (name, options, linked) = (self.name.clone(), self.options.clone(), self.framer.linked_shards().to_vec());
         let entries = self.finish(transaction)?;
-        entries.commit(transaction, &name, &options, &Pins::new(&transaction.start, linked.iter(), options.pin)?)
+        entries.commit(transaction, &name, &options, &Pins::new(transaction, linked.iter(), options.pin)?)
     }
 }

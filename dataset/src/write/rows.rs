@@ -161,7 +161,7 @@ impl Job for RowWriter {
 
     fn commit(mut self: Box<Self>, transaction: &Transaction) -> Result<u64> {
         let rows = self.finish(transaction)?;
-        let pins = Pins::new(&transaction.start, self.framers().flat_map(Framer::linked_shards), self.options.pin)?;
+        let pins = Pins::new(transaction, self.framers().flat_map(Framer::linked_shards), self.options.pin)?;
         rows.commit(transaction, &self.options, &pins)
     }
 }

@@ -29,8 +29,8 @@ _LARGE_WRITER = f"""
 
 
 @contextmanager
-def paused_write(source, **options):
-    """Starts writing a table to `data` in a thread. Yields a function that lets it end, and gives its result."""
+def paused_write(source, root="data", **options):
+    """Starts writing a table in a thread. Yields a function that lets it end, and gives its result."""
     has_begun, may_end = threading.Event(), threading.Event()
 
     def batches():
@@ -43,7 +43,7 @@ def paused_write(source, **options):
         return write.result()
 
     with ThreadPoolExecutor(1) as pool:
-        write = pool.submit(fs.write, pa.RecordBatchReader.from_batches(source.schema, batches()), "data", **options)
+        write = pool.submit(fs.write, pa.RecordBatchReader.from_batches(source.schema, batches()), root, **options)
         write.add_done_callback(lambda _: has_begun.set())
         try:
             has_begun.wait(PATIENCE_SECONDS)

@@ -19,7 +19,14 @@ from support.processes import PATIENCE_SECONDS
 # A fault is one of these, "lost reply", "ignore range", "ignore condition", any other status, or a function to call
 # before the request goes on. The two that drop a header need a store that is reached without signatures.
 PASSING_FAULTS = (429, 500, 503, "reset", "stall", "short body", "stalled body")
-_CODES = {403: "AccessDenied", 404: "NoSuchKey", 429: "TooManyRequests", 500: "InternalError", 503: "SlowDown"}
+_CODES = {
+    403: "AccessDenied",
+    404: "NoSuchKey",
+    409: "ConditionalRequestConflict",
+    429: "TooManyRequests",
+    500: "InternalError",
+    503: "SlowDown",
+}
 
 
 @dataclass

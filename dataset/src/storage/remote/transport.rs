@@ -122,6 +122,8 @@ impl Transport {
             404 if [", NoSuchBucket", ", ContainerNotFound"].contains(&&*error_code(&bytes)) => {
                 Err(Failure::Lasting(Error::new(ErrorKind::Storage, answer())))
             }
+            // S3 says so while another put of the name is under way, which may be our own last try or may fail.
+            409 if error_code(&bytes) == ", ConditionalRequestConflict" => Err(Failure::Passing(answer(), None)),
             // object_store gives these their meaning.
             200..300 | 304 | 404 | 409 | 412 => {
                 if !is_head {

@@ -119,7 +119,7 @@ impl ParallelWrite {
             self.stages.iter().flat_map(|stage| &stage.shards).filter(|_| options.link).collect();
         let folder = self.root().resolve(SHARDS_DIR)?;
         let linked = linked.into_iter().map(|name| folder.resolve(name)).collect::<Result<Vec<_>>>()?;
-        let pins = Pins::new(&transaction.start, linked.iter(), options.pin)?;
+        let pins = Pins::new(transaction, linked.iter(), options.pin)?;
         match (&self.indexed, &options.layer) {
             (Some(Indexed::Rows(rows)), _) => rows.commit(transaction, options, &pins),
             (Some(Indexed::Layer(entries)), Some(name)) => entries.commit(transaction, name, options, &pins),
