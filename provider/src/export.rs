@@ -1,7 +1,7 @@
-//! `COPY` to one Parquet or Arrow file.
+//! `COPY` to one Parquet, Arrow, CSV or JSON file.
 //!
 //! DataFusion's own sinks hold a million rows of blobs at once, and put what a failed query gave so far in the place
-//! of the old file. They still serve folders, partitions and the other formats, on the local disk.
+//! of the old file. They still serve folders and partitions, to which they add files, on the local disk.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -9,6 +9,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use arrow::ipc::writer::FileWriter;
+use arrow::{csv, json};
+use datafusion::common::file_options::csv_writer::CsvWriterOptions;
 use datafusion::config::{ConfigFileType, ConfigNonZeroUsize, ConfigOptions, MaxRowGroupBytes, TableParquetOptions};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::dml::CopyTo;
@@ -33,6 +35,8 @@ pub(crate) fn configure(options: &mut ConfigOptions) {
 enum Format {
     Parquet { options: Box<TableParquetOptions>, compresses_blobs: bool },
     Arrow,
+    Csv(Box<csv::WriterBuilder>),
+    Json,
 }
 
 pub(crate) struct File {
@@ -46,8 +50,8 @@ impl File {
         let extension = copy.file_type.get_ext();
         let is_one_file = copy.partition_by.is_empty() && !copy.output_url.ends_with('/');
         let location = access.locate(&copy.output_url)?;
-        if !is_one_file || !["parquet", "arrow"].contains(&extension.as_str()) {
-            let why = "outside the local disk, COPY writes a dataset, or one Parquet or Arrow file";
+        if !is_one_file || !["parquet", "arrow", "csv", "json"].contains(&extension.as_str()) {
+            let why = "outside the local disk, COPY writes a dataset, or one file";
             return if location.is_remote() {
                 Err(Error::new(ErrorKind::Unsupported, why).at(location))
             } else {
@@ -62,17 +66,28 @@ impl File {
             };
             return Err(Error::argument(message).at(location));
         }
-        let format = if extension == "parquet" {
+        let options = |kind| {
             let mut options = state.default_table_options();
-            options.set_config_format(ConfigFileType::PARQUET);
-            options.alter_with_string_hash_map(&copy.options).map_err(from_engine)?;
-            let compresses_blobs = copy.options.keys().any(|key| key.starts_with("format.compression"));
-            Format::Parquet { options: Box::new(options.parquet), compresses_blobs }
-        } else if let Some(key) = copy.options.keys().min() {
-            let key = key.trim_start_matches("format.");
-            return Err(Error::argument(format_args!("an Arrow file takes no options, and '{key}' was given")));
-        } else {
-            Format::Arrow
+            options.set_config_format(kind);
+            options.alter_with_string_hash_map(&copy.options).map(|()| options).map_err(from_engine)
+        };
+        let compresses = copy.options.keys().any(|key| key.starts_with("format.compression"));
+        let format = match (extension.as_str(), copy.options.keys().min()) {
+            ("parquet", _) => Format::Parquet {
+                options: Box::new(options(ConfigFileType::PARQUET)?.parquet),
+                compresses_blobs: compresses,
+            },
+            ("csv", _) if compresses => return Err(Error::new(ErrorKind::Unsupported, "CSV is written uncompressed")),
+            ("csv", _) => {
+                let options = CsvWriterOptions::try_from(&options(ConfigFileType::CSV)?.csv).map_err(from_engine)?;
+                Format::Csv(Box::new(options.writer_options))
+            }
+            (_, Some(key)) => {
+                let key = key.trim_start_matches("format.");
+                return Err(Error::argument(format_args!("{extension} takes no options, and '{key}' was given")));
+            }
+            ("json", None) => Format::Json,
+            _ => Format::Arrow,
         };
         Ok(Some(Self { location, format }))
     }
@@ -102,6 +117,17 @@ impl File {
                     let columns = batch.columns().iter().zip(schema.fields()).map(plain).collect::<Result<_>>()?;
                     writer.write(&RecordBatch::try_new(Arc::clone(&schema), columns)?).map_err(|e| self.blame(e))?;
                 }
+                writer.finish().map_err(|error| self.blame(error))?;
+            }
+            Format::Csv(options) => {
+                // The header comes with the first batch, and a query may give none.
+                let (mut writer, empty) = (options.clone().build(output), RecordBatch::new_empty(schema));
+                let mut batches = [Ok(empty)].into_iter().chain(batches);
+                batches.try_for_each(|batch| writer.write(&batch?).map_err(|error| self.blame(error)))?;
+            }
+            Format::Json => {
+                let mut writer = json::LineDelimitedWriter::new(output);
+                batches.try_for_each(|batch| writer.write(&batch?).map_err(|error| self.blame(error)))?;
                 writer.finish().map_err(|error| self.blame(error))?;
             }
         }

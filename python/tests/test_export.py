@@ -1,4 +1,4 @@
-"""`COPY` to Parquet and Arrow files."""
+"""`COPY` to Parquet, Arrow, CSV and JSON files."""
 
 import os
 import random
@@ -42,7 +42,7 @@ def test_only_the_result_s_blobs_are_read(data, kind):
     assert io.blobs == 3
 
 
-@formats
+@pytest.mark.parametrize("kind", [*READERS, "csv", "json"])
 def test_a_failing_query_leaves_the_old_file(data, kind):
     Path(f"out.{kind}").write_bytes(b"old")
     with pytest.raises(fs.QueryError):
@@ -64,7 +64,21 @@ def test_parquet_options(data):
     assert (footer.num_row_groups, footer.row_group(0).column(0).compression) == (4, "SNAPPY")
 
 
-@formats
+@pytest.mark.parametrize(
+    ("target", "clause", "text"),
+    [
+        ("'out' STORED AS csv", "", 'n,t\n2,"a,b"\n1,\n'),
+        ("'out' STORED AS csv OPTIONS (delimiter ';', has_header false)", "", "2;a,b\n1;\n"),
+        ("'out' STORED AS csv", "WHERE n < 0", "n,t\n"),
+        ("'out' STORED AS json", "", '{"n":2,"t":"a,b"}\n{"n":1}\n'),
+    ],
+)
+def test_text_files(target, clause, text):
+    fs.sql(f"COPY (SELECT * FROM (VALUES (1, NULL), (2, 'a,b')) AS v(n, t) {clause} ORDER BY n DESC) TO {target}")
+    assert Path("out").read_text() == text
+
+
+@pytest.mark.parametrize("kind", [*READERS, "csv", "json"])
 def test_an_unknown_option(data, kind):
     with pytest.raises(fs.Error, match="colour"):
         fs.sql(f"COPY (SELECT image FROM {data}) TO 'out.{kind}' OPTIONS (colour 'red')")

@@ -123,7 +123,7 @@ def test_prefixes_and_globs_name_what_they_do_on_a_disk(store):
     for glob, cause in (("/q*", "no file matches"), ("/q", "does not exist")):
         with pytest.raises(fs.NotFoundError, match=cause):
             fs.read_webdataset(url + glob)
-    with pytest.raises(fs.NotFoundError, match="holds no Parquet files"):
+    with pytest.raises(fs.NotFoundError, match="holds no Parquet or Arrow files"):
         fs.read_huggingface(url)
     with pytest.raises(fs.ArgumentError, match="is not a folder"):
         fs.read_folder(f"{url}/9.tar")
@@ -286,8 +286,8 @@ def test_an_export_that_fails_leaves_the_old_file(store):
     with pytest.raises(fs.AccessError, match=r"x\.arrow"):
         fs.sql(f"COPY (FROM 'data') TO {target}")
     assert store.get("x.arrow") == b"old"
-    with pytest.raises(fs.UnsupportedError, match="one Parquet or Arrow file"):
-        fs.sql(f"COPY (SELECT 1) TO {quoted(store.url('x.csv'))}")
+    with pytest.raises(fs.UnsupportedError, match="or one file"):
+        fs.sql(f"COPY (SELECT 1) TO {quoted(store.url('x') + '/')} STORED AS csv")
 
 
 def test_a_session_says_how_the_store_is_reached(store, monkeypatch):
