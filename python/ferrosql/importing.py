@@ -80,7 +80,7 @@ def read_webdataset(
 
 
 def read_huggingface(path: PathLike | Iterable[PathLike], *, session: Session | None = None) -> Query:
-    """Reads the Parquet files of a Hugging Face dataset.
+    """Reads a Hugging Face dataset: the hub's Parquet files, or a folder that `save_to_disk` wrote.
 
     Image, Audio and Video columns become blobs, and the first gives `basename`. A ClassLabel column gains
     `<column>_name`, and `split` comes from the names of the files or their folders.

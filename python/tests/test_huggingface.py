@@ -1,12 +1,15 @@
 """`fs.read_huggingface`."""
 
 import json
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import ferrosql as fs
+from support.files import save
+from support.processes import run
 from support.queries import rows, tuples
 from support.sources import content, make, put
 
@@ -56,6 +59,26 @@ def test_media_become_modalities_and_class_names_are_kept():
     }
     fs.write(fs.read_huggingface("hub"), "data")
     assert rows("SELECT image, label_name FROM 'data' WHERE label = 0") == [(content("c.png"), "cat")]
+
+
+def test_a_folder_of_save_to_disk_keeps_its_media_classes_and_splits():
+    about = {"huggingface": json.dumps({"info": {"features": {"label": classes("cat", "dog")}}})}
+    for split, names in (("train", ["a.jpg", "b.jpg", "c.jpg"]), ("extra", ["d.jpg"])):
+        stored = pa.table({"image": media(*names), "label": [1, 0, 1][: len(names)]}, metadata=about)
+        stream = Path(save("a.arrows", stored, max_chunksize=2)).read_bytes()
+        save(f"saved/{split}/data-00000-of-00001.arrow", stream)
+        save(f"saved/{split}/cache-5f2a.arrow", {"indices": [1]})
+        save(f"saved/{split}/state.json", "{}")
+    expected = {
+        "basename": list("dabc"),
+        "image": [content(f"{name}.jpg") for name in "dabc"],
+        "label": [1, 1, 0, 1],
+        "label_name": ["dog", "dog", "cat", "dog"],
+        "split": ["extra", "train", "train", "train"],
+    }
+    assert (read("saved"), fs.read_huggingface("saved").count()) == (expected, 4)
+    run("from ferrosql.cli import main; sys.exit(main(['import', 'saved', 'data']))")
+    assert fs.sql("SELECT * EXCLUDE (sample_id, image_len) FROM 'data'").to_arrow().to_pydict() == expected
 
 
 def test_any_columns_can_be_read_alone():

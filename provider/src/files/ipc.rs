@@ -13,7 +13,7 @@ use arrow::ipc::reader::{read_dictionary, read_footer_length, read_record_batch}
 use arrow::ipc::{self, convert::fb_to_schema};
 use ferrosql_dataset::{Error, ErrorKind, FileReader, OpenFile, Result};
 
-use super::pieces::{NumberedPieces, Piece};
+use super::pieces::{Emit, NumberedPieces, Piece};
 use super::survey::About;
 use crate::formats::unpack::{Bytes, check_ratio, unpacked};
 use crate::formats::{BATCH_BYTES, BATCH_ROWS};
@@ -128,8 +128,19 @@ fn schema_of(stored: Option<ipc::Schema<'_>>) -> Result<SchemaRef> {
     }
 }
 
+pub(crate) fn schema(file: &OpenFile) -> Result<SchemaRef> {
+    Ok(Messages::open(file)?.0)
+}
+
+/// Emits the columns that are `wanted`, by name, on this thread.
+pub(crate) fn read(file: &OpenFile, wanted: impl Fn(&String) -> bool, emit: Emit<'_>) -> Result<()> {
+    let schema = schema(file)?;
+    let columns = (0..schema.fields().len()).filter(|&at| wanted(schema.field(at).name())).collect();
+    pieces(file, columns)?.try_for_each(|piece| piece?.1(emit))
+}
+
 pub(super) fn about(file: OpenFile) -> Result<About> {
-    Ok(About { fields: Messages::open(&file)?.0.fields().clone(), rows: None })
+    Ok(About { fields: schema(&file)?.fields().clone(), rows: None })
 }
 
 pub(super) fn pieces(file: &OpenFile, columns: Vec<usize>) -> Result<NumberedPieces> {

@@ -10,7 +10,6 @@ use percent_encoding::percent_decode_str;
 
 use super::FileRequest;
 use crate::formats::csv;
-use crate::import::kind::folder_and_name;
 use crate::import::paths::{Found, is_glob};
 use crate::import::splits;
 
@@ -23,24 +22,13 @@ pub(super) fn of(files: &[Found], request: &FileRequest, access: &Access) -> Res
     let paths: Vec<String> = files.iter().map(|file| file.location.to_string()).collect();
     let mut labels = partitions(&paths, &written);
 
-    let splits: Vec<Option<String>> =
-        saved_splits(&paths).unwrap_or_else(|| files.iter().map(|file| splits::of_shard(&file.location)).collect());
+    let splits = splits::of_files(files);
     let is_folder = |path: &String| !is_glob(path) && paths[0].starts_with(&format!("{}/", path.trim_end_matches('/')));
     let is_telling = splits.iter().collect::<HashSet<_>>().len() > 1 || written.iter().all(is_folder);
     if is_telling && splits.iter().any(Option::is_some) && !labels.iter().any(|(name, _)| name == "split") {
         labels.push(("split".to_owned(), Arc::new(StringArray::from(splits))));
     }
     Ok(labels)
-}
-
-/// `save_to_disk` gives each split a folder of its name, which may be any.
-fn saved_splits(paths: &[String]) -> Option<Vec<Option<String>>> {
-    let split = |path: &String| {
-        let (folder, name) = folder_and_name(path);
-        let is_saved = name.starts_with("data-") && name.contains("-of-") && name.ends_with(".arrow");
-        is_saved.then(|| Some(folder_and_name(folder).1.to_owned()))
-    };
-    paths.iter().map(split).collect::<Option<Vec<_>>>().filter(|splits| splits.iter().any(|split| *split != splits[0]))
 }
 
 pub(super) fn paths(files: &[Found]) -> ArrayRef {

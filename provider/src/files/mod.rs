@@ -7,7 +7,7 @@ mod columns;
 mod exec;
 mod format;
 mod in_place;
-mod ipc;
+pub(crate) mod ipc;
 mod labels;
 mod listing;
 mod options;

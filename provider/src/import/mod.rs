@@ -69,7 +69,7 @@ impl Session {
 
     /// `paths` are files, folders, globs or brace ranges.
     pub fn read_huggingface(&self, paths: &[String]) -> Result<Imported> {
-        let source = huggingface::survey(self.expand(paths, huggingface::PARQUET_FILES)?, self.interrupt)?;
+        let source = huggingface::survey(self.expand(paths, huggingface::FILES)?, self.interrupt)?;
         self.import("huggingface", (source, Vec::new()))
     }
 

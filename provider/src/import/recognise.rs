@@ -9,6 +9,7 @@ use super::folder::is_metadata_file;
 use super::huggingface::PARQUET_FILES;
 use super::kind::{Kind, folder_and_name, stem_and_extension};
 use super::paths;
+use super::splits::is_saved;
 use super::tree::{Tree, is_folder};
 use super::webdataset::TARS;
 use super::work::Stop;
@@ -54,7 +55,7 @@ pub(super) fn kind_of(patterns: &[String], access: &Access, stop: &Stop) -> Resu
     // The importer of Hugging Face's files would drop the values of hive partitions.
     let is_partitioned =
         paths::is_glob(first) && files.iter().any(|file| is_in_a_partition(&file.location.to_string()));
-    if has(PARQUET_FILES) && !is_partitioned {
+    if (has(PARQUET_FILES) || files.iter().any(|file| is_saved(file.location.name()))) && !is_partitioned {
         return Ok(SourceKind::HuggingFace);
     }
     if has(TABLE_FILES) && !has(TARS) {
@@ -76,7 +77,8 @@ fn of_folder(files: &[String]) -> Result<SourceKind> {
     let example = |kind, is_one: &dyn Fn(&str) -> bool| Some((kind, files.iter().find(|file| is_one(file))?));
     // img2dataset writes a table of each tar's samples beside it.
     let is_data = |file: &str| {
-        PARQUET_FILES.matches(file) && !is_metadata_file(file) && !tars.contains(stem_and_extension(file).0)
+        is_saved(file)
+            || (PARQUET_FILES.matches(file) && !is_metadata_file(file) && !tars.contains(stem_and_extension(file).0))
     };
     let found = [
         example(SourceKind::Folder, &|file| Kind::of_path(file).is_media()),

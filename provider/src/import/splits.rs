@@ -3,6 +3,7 @@
 use ferrosql_dataset::Location;
 
 use super::kind::folder_and_name;
+use super::paths::Found;
 
 const SPLITS: [&str; 9] = ["train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"];
 
@@ -10,6 +11,23 @@ const SPLITS: [&str; 9] = ["train", "training", "val", "valid", "validation", "d
 pub(crate) fn is_split(name: &str) -> bool {
     let word = name.trim_end_matches(|letter: char| letter.is_ascii_digit()).trim_end_matches(['_', '-']);
     SPLITS.iter().any(|split| word.eq_ignore_ascii_case(split))
+}
+
+/// Whether it is named as Hugging Face's `save_to_disk` names its tables.
+pub(super) fn is_saved(path: &str) -> bool {
+    let name = folder_and_name(path).1;
+    name.starts_with("data-") && name.contains("-of-") && name.ends_with(".arrow")
+}
+
+/// Each one's split. `save_to_disk` gives each split a folder of its name, which may be any.
+pub(crate) fn of_files(files: &[Found]) -> Vec<Option<String>> {
+    let folder = |file: &Found| {
+        let path = file.location.to_string();
+        is_saved(&path).then(|| Some(folder_and_name(folder_and_name(&path).0).1.to_owned()))
+    };
+    let saved = files.iter().map(folder).collect::<Option<Vec<_>>>();
+    let saved = saved.filter(|splits| splits.iter().any(|split| *split != splits[0]));
+    saved.unwrap_or_else(|| files.iter().map(|file| of_shard(&file.location)).collect())
 }
 
 /// From a word of a shard's name, from its folder, or from a name such as `extra-00000-of-00004`.

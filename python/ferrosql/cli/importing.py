@@ -15,7 +15,7 @@ from ferrosql.session import _default_session
 KINDS = {
     "folder": "a media folder",
     "webdataset": "WebDataset tars",
-    "huggingface": "Hugging Face Parquet",
+    "huggingface": "a Hugging Face dataset",
     "files": "files of tables",
     "ferroload": "a Ferroload dataset",
 }

@@ -18,7 +18,7 @@ impl FileBacked for Arc<HuggingFace> {
     }
 
     fn layout(&self) -> Option<Layout> {
-        Some(Layout::Parquet)
+        Some(self.layout)
     }
 
     /// A row may name a file of its own.

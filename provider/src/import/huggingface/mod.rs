@@ -1,4 +1,4 @@
-//! The Parquet files of a Hugging Face dataset as one table.
+//! A Hugging Face dataset as one table: the hub's Parquet files, or the Arrow files of `save_to_disk`.
 
 mod classes;
 mod in_place;
@@ -10,13 +10,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
-use ferrosql_dataset::{Edition, Location, OpenFile, Result};
+use ferrosql_dataset::take::{self, Layout};
+use ferrosql_dataset::{DerivedCache, Edition, Error, Location, OpenFile, Result};
 
 use self::classes::Classes;
 use super::paths::{self, Found, Wanted};
 use super::splits;
 use super::table::{Emit, Source};
 use super::work::{self, Stop};
+use crate::files::ipc;
 use crate::formats::names::Names;
 use crate::formats::parquet::ParquetFile;
 use crate::formats::widen::{settled, united};
@@ -25,6 +27,7 @@ use crate::late::FileBacked;
 use crate::query::Interrupt;
 
 pub(super) const PARQUET_FILES: Wanted = Wanted { what: "Parquet files", endings: &[".parquet"] };
+pub(super) const FILES: Wanted = Wanted { what: "Parquet or Arrow files", endings: &[".parquet", ".arrow"] };
 
 struct Shard {
     path: Location,
@@ -57,39 +60,59 @@ impl Content {
 }
 
 pub(super) struct HuggingFace {
+    layout: Layout,
     shards: Vec<Shard>,
     classes: HashMap<String, Classes>,
     schema: SchemaRef,
     contents: Vec<Content>,
 }
 
-/// Reads every footer.
-pub(super) fn survey(files: Vec<Found>, interrupt: Interrupt) -> Result<HuggingFace> {
+/// Leaves out the Arrow files that are only caches: those of `map`, and any beside Parquet files.
+fn choose_layout(files: &mut Vec<Found>) -> Result<Layout> {
+    let is_arrow = |file: &Found| file.location.name().ends_with(".arrow");
+    let layout = if files.iter().all(is_arrow) { Layout::Arrow } else { Layout::Parquet };
+    files.retain(|file| !is_arrow(file) || (layout == Layout::Arrow && !file.location.name().starts_with("cache-")));
+    if files.is_empty() { Err(Error::not_found("the only Arrow files are caches of map")) } else { Ok(layout) }
+}
+
+/// A file's edition, schema and number of rows.
+fn describe(path: &Location, layout: Layout) -> Result<(Edition, SchemaRef, usize)> {
+    let file = OpenFile::open(path)?;
+    let edition = file.edition.clone();
+    if layout == Layout::Arrow {
+        let schema = ipc::schema(&file)?;
+        let rows = layout.rows(&take::Source::open(path, Some(&edition), &DerivedCache::default())?)?;
+        return Ok((edition, schema, rows as usize));
+    }
+    let footer = ParquetFile::open(file)?.footer;
+    Ok((edition, Arc::clone(footer.schema()), footer.metadata().file_metadata().num_rows() as usize))
+}
+
+/// Reads every file's metadata.
+pub(super) fn survey(mut files: Vec<Found>, interrupt: Interrupt) -> Result<HuggingFace> {
+    let layout = choose_layout(&mut files)?;
+    let splits = splits::of_files(&files);
     let (mut shards, mut stored) = (Vec::<Shard>::new(), Fields::empty());
     let mut classes: HashMap<String, Classes> = HashMap::new();
     let job = |Found { location: path, .. }| {
-        let work = move |_: &Stop| {
-            let file = OpenFile::open(&path).map_err(|error| error.at(&path))?;
-            let (edition, file) = (file.edition.clone(), ParquetFile::open(file).map_err(|error| error.at(&path))?);
-            Ok((path, edition, file.footer))
-        };
+        let work = move |_: &Stop| Ok((describe(&path, layout).map_err(|error| error.at(&path))?, path));
         Job { bytes: 0, work }
     };
-    work::all(interrupt, paths::parallelism(&files), files.into_iter().map(job).collect(), |(path, edition, file)| {
-        stored = united(&stored, file.schema().fields()).map_err(|error| error.at(&path))?;
+    work::all(interrupt, paths::parallelism(&files), files.into_iter().map(job).collect(), |(described, path)| {
+        let (edition, schema, rows) = described;
+        stored = united(&stored, schema.fields()).map_err(|error| error.at(&path))?;
         let mut own = HashMap::new();
-        for (column, names) in classes::declared(file.schema()).map_err(|error| error.at(&path))? {
+        for (column, names) in classes::declared(&schema).map_err(|error| error.at(&path))? {
             let numbers = classes.entry(column.clone()).or_default().add(names);
             // Thousands of files have one list of thousands of classes.
             let same = shards.last().and_then(|last| last.classes.get(&column)).filter(|last| last[..] == numbers);
             own.insert(column, same.cloned().unwrap_or_else(|| numbers.into()));
         }
-        let rows = file.metadata().file_metadata().num_rows() as usize;
-        shards.push(Shard { split: splits::of_shard(&path), path, edition, rows, classes: own });
+        shards.push(Shard { split: splits[shards.len()].clone(), path, edition, rows, classes: own });
         Ok(())
     })?;
     let (fields, contents) = columns(&stored, &classes, shards.iter().any(|shard| shard.split.is_some()));
-    Ok(HuggingFace { shards, classes, schema: Arc::new(Schema::new(fields)), contents })
+    Ok(HuggingFace { layout, shards, classes, schema: Arc::new(Schema::new(fields)), contents })
 }
 
 /// The files' own columns keep their names, and those that are added make way.

@@ -1,13 +1,15 @@
-//! One Parquet file's rows, in the columns of the whole table and in batches of a few megabytes.
+//! One file's rows, in the columns of the whole table and in batches of a few megabytes.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
 use arrow::datatypes::DataType;
+use ferrosql_dataset::take::Layout;
 use ferrosql_dataset::{Error, OpenFile, Result};
 use parquet::file::metadata::ParquetMetaData;
 
 use super::{Content, HuggingFace, Shard, media};
+use crate::files::ipc;
 use crate::formats::parquet::{ParquetFile, row_bytes};
 use crate::formats::widen::conformed;
 use crate::import::table::{BATCH_BYTES, BATCH_ROWS, Emit};
@@ -22,6 +24,22 @@ impl HuggingFace {
         if open.edition != shard.edition {
             return Err(Error::corrupt("it has changed since it was first read; call read_huggingface again"));
         }
+        let has_blobs = columns.iter().any(|&column| self.schema.field(column).data_type() == &DataType::LargeBinary);
+        let files_at_once = if shard.path.is_remote() { REMOTE_FILES_AT_ONCE } else { 1 };
+        let mut shape = |batch: RecordBatch| {
+            // Nothing tells the size of a file that a row only names.
+            let names_files = has_blobs && batch.columns().iter().any(media::names_files);
+            let step = if names_files { files_at_once } else { BATCH_ROWS };
+            (0..batch.num_rows()).step_by(step).try_for_each(|start| {
+                let rows = batch.slice(start, step.min(batch.num_rows() - start));
+                let arrays = columns.iter().map(|&column| self.array(shard, column, &rows)).collect::<Result<_>>()?;
+                emit(arrays, rows.num_rows())
+            })
+        };
+        if self.layout == Layout::Arrow {
+            let is_needed = |name: &String| columns.iter().any(|&column| self.contents[column].stored() == Some(name));
+            return ipc::read(&open, is_needed, &mut shape);
+        }
         let stored = ParquetFile::open(open)?;
         let file = &stored.footer;
         // A name needs only the `path` of its struct.
@@ -33,22 +51,9 @@ impl HuggingFace {
         };
         let all = file.parquet_schema().columns().iter().enumerate();
         let leaves: Vec<usize> = all.filter(|(_, leaf)| is_needed(leaf.path().parts())).map(|(at, _)| at).collect();
-        let has_blobs = columns.iter().any(|&column| self.schema.field(column).data_type() == &DataType::LargeBinary);
         let batch_rows =
             rows_in_a_batch(file.metadata(), &leaves).min(if has_blobs { BLOB_BATCH_ROWS } else { BATCH_ROWS });
-        let files_at_once = if shard.path.is_remote() { REMOTE_FILES_AT_ONCE } else { 1 };
-        for batch in stored.batches(&leaves, batch_rows)? {
-            let batch = batch?;
-            // The footer says nothing of the size of a file that a row only names.
-            let step =
-                if has_blobs && batch.columns().iter().any(media::names_files) { files_at_once } else { batch_rows };
-            for start in (0..batch.num_rows()).step_by(step) {
-                let rows = batch.slice(start, step.min(batch.num_rows() - start));
-                let arrays = columns.iter().map(|&column| self.array(shard, column, &rows)).collect::<Result<_>>()?;
-                emit(arrays, rows.num_rows())?;
-            }
-        }
-        Ok(())
+        stored.batches(&leaves, batch_rows)?.try_for_each(|batch| shape(batch?))
     }
 
     pub(super) fn array(&self, shard: &Shard, column: usize, batch: &RecordBatch) -> Result<ArrayRef> {
