@@ -63,7 +63,9 @@ def test_every_format(query):
     assert_as_reference(files, signals(files, query), sharpness_within=0.03)
 
 
-@pytest.mark.parametrize("size", [(333, 251), (501, 777), (1001, 700), (1999, 1203), (2500, 130)], ids=str)
+@pytest.mark.parametrize(
+    "size", [(333, 251), (501, 777), (1001, 700), (1999, 1203), (2500, 130), (896, 448), (940, 400)], ids=str
+)
 def test_photos_of_every_size_and_kind(size):
     picture = photo(*size)
     files = {str(option): encode(picture, subsampling=option, quality=90) for option in range(3)}
@@ -73,14 +75,14 @@ def test_photos_of_every_size_and_kind(size):
     files["rgb"] = encode(picture, keep_rgb=True)
     files["cmyk"] = encode(picture.convert("CMYK"))
     files["png"] = encode(picture, "PNG", compress_level=1)
-    assert_as_reference(files, signals(files), sharpness_within=0.35)
+    assert_as_reference(files, signals(files), sharpness_within=0.15)
 
 
 @pytest.mark.parametrize(("format", "size"), [("JPEG", (90, 60)), ("JPEG", (700, 500)), ("PNG", (90, 60))])
 def test_the_hash_is_that_of_the_upright_picture(format, size):
     files = orientations(*size, format)
     found = signals(files)
-    assert_as_reference(files, found, sharpness_within=0.35)
+    assert_as_reference(files, found, sharpness_within=0.15)
     assert min(distance(a["phash"], b["phash"]) for a, b in itertools.combinations(found.values(), 2)) > 10
 
 
@@ -90,7 +92,7 @@ def test_real_photos_hash_as_in_imagehash(photos):
     assert max(distances) <= 4
     assert np.mean(distances) < 0.7
     ratios = [found[name]["sharpness"] / reference_sharpness(data) for name, data in photos.items()]
-    assert 0.7 < min(ratios) < max(ratios) < 1.3
+    assert 0.8 < min(ratios) < max(ratios) < 1.15
 
 
 def test_copies_are_near_and_other_photos_are_far(photos):
@@ -117,7 +119,7 @@ def test_sharpness_follows_blur_and_not_resolution(photos):
             files[f"{number} {radius} {width}"] = encode(picture, quality=95)
         found = signals(files)
         sharp, soft, blurred = ([row["sharpness"] for row in list(found.values())[at::3]] for at in range(3))
-        assert max(sharp) < 1.6 * min(sharp)
+        assert max(sharp) < 1.3 * min(sharp)
         assert min(sharp) > 3 * max(soft)
         assert min(soft) > max(blurred)
 

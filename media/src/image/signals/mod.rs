@@ -15,6 +15,10 @@ use crate::{Random, Result};
 
 /// With fewer pixels on a side, the means of a JPEG's blocks are too coarse to hash.
 const LEAST_SIDE_FOR_BLOCKS: u32 = 160;
+/// What the longer side must still exceed once a JPEG is reduced by 8, 4 or 2, so that its sharpness changes by about a
+/// tenth at most. The means of pixels, which the library gives and a block's first coefficient is, blur the most.
+const LEAST_SIDES_FROM_MEANS: [u32; 3] = [2 * sharpness::SIDE; 3];
+const LEAST_SIDES_FROM_COEFFICIENTS: [u32; 3] = [2 * sharpness::SIDE, 3 * sharpness::SIDE / 2, sharpness::SIDE];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Signals {
@@ -48,11 +52,12 @@ impl SignalMeter {
             let luma = Luma { raster: &self.fine, size, divisor: 1 };
             return Ok(signals(luma, with_sharpness.then_some(luma), Orientation::NoTransforms, &mut self.reducer));
         };
-        let (size, divisor) = (file.size, divisor(file.size));
+        let (size, mut divisor) = (file.size, largest_divisor(file.size, LEAST_SIDES_FROM_COEFFICIENTS));
         let fine = (with_sharpness && divisor < 8).then_some((divisor, &mut self.fine));
         let has_blocks = size.width.min(size.height) >= LEAST_SIDE_FOR_BLOCKS
             && file.read_luma(&mut self.reader, &mut self.coarse, fine);
         if !has_blocks {
+            divisor = largest_divisor(size, LEAST_SIDES_FROM_MEANS);
             file.decode_luma(divisor, &mut self.fine)?;
         }
         let fine = Luma { raster: if has_blocks && divisor == 8 { &self.coarse } else { &self.fine }, size, divisor };
@@ -75,11 +80,11 @@ fn signals(coarse: Luma<'_>, fine: Option<Luma<'_>>, orientation: Orientation, r
 }
 
 /// How far a JPEG may be reduced while it is decoded.
-fn divisor(Size { width, height }: Size) -> u32 {
-    let leaves_enough = |divisor: &u32| {
-        width.max(height) / divisor >= sharpness::SIDE && width.min(height) / divisor >= phash::SIZE.width
+fn largest_divisor(Size { width, height }: Size, least_sides: [u32; 3]) -> u32 {
+    let leaves_enough = |&(divisor, least): &(u32, u32)| {
+        width.max(height) / divisor > least && width.min(height) / divisor >= phash::SIZE.width
     };
-    [8, 4, 2].into_iter().find(leaves_enough).unwrap_or(1)
+    [8, 4, 2].into_iter().zip(least_sides).find(leaves_enough).map_or(1, |(divisor, _)| divisor)
 }
 
 fn mean(pixels: &[u8]) -> f64 {
