@@ -38,14 +38,14 @@ def connect(
     """As `duckdb.connect`, with the extension loaded.
 
     `config` may turn off `enable_external_access`, set `allowed_directories` and lock the configuration. Those take
-    effect once the extension is in. Without such limits, `allow_unredacted_secrets` is on, so that the extension can
-    use what `CREATE SECRET` gives. The other options are those of `load`.
+    effect once the extension is in. The extension can use what `CREATE SECRET` gives only with
+    `allow_unredacted_secrets`, under which any SQL can read it too. The other options are those of `load`.
     """
     settings = {name.lower(): value for name, value in (config or {}).items()}
     limits = ["allowed_directories", "allowed_paths", "enable_external_access", "lock_configuration"]
     afterwards = {name: settings.pop(name) for name in limits if name in settings}
     # DuckDB signs only the extensions that it distributes itself.
-    settings = {"allow_unsigned_extensions": True, "allow_unredacted_secrets": not afterwards} | settings
+    settings = {"allow_unsigned_extensions": True} | settings
     connection: DuckDBPyConnection = _duckdb().connect(os.fspath(database), read_only=read_only, config=settings)
     try:
         load(connection, storage_options=storage_options, cache_dir=cache_dir, cache_size=cache_size)

@@ -1,5 +1,6 @@
 """How DuckDB's queries get credentials for a store, and where those must never show."""
 
+import functools
 import gc
 import os
 import weakref
@@ -10,8 +11,8 @@ import pytest
 import ferrosql as fs
 import ferrosql.duckdb
 from ferrosql import _duckdb_secrets
-from support import hub
-from support.duck import OFFLINE, connect, copy, expansion, fetch, needs_v2_api, to_arrow
+from support import duck, hub
+from support.duck import OFFLINE, copy, expansion, fetch, needs_v2_api, to_arrow
 from support.queries import quoted
 from support.remote import everything_shown, images, noise, publish
 from support.servers import KEY_ID, SECRET_KEY
@@ -21,6 +22,7 @@ ROWS = noise(4, 100)
 IMAGES = ROWS["image"].to_pylist()
 TOKEN = "dummy;Token=OfTheWeb"
 HTTPFS = os.environ.get("FERROSQL_TEST_HTTPFS")
+connect = functools.partial(duck.connect, allow_unredacted_secrets=True)
 
 
 @pytest.fixture
@@ -65,7 +67,8 @@ def keys(store, secret=SECRET_KEY):
 
 
 def with_options(store, **changes):
-    return ferrosql.duckdb.connect(config=OFFLINE, storage_options=store.options | changes)
+    config = OFFLINE | {"allow_unredacted_secrets": True}
+    return ferrosql.duckdb.connect(config=config, storage_options=store.options | changes)
 
 
 def authorizations(store):
@@ -164,8 +167,9 @@ def test_a_secret_that_cannot_be_used_says_why(store, url, monkeypatch):
 
 
 @on("http")
-def test_a_hidden_secret_says_what_to_do(store, url):
-    connection = connect(allow_unredacted_secrets=False)
+def test_secrets_stay_hidden_by_default_and_the_error_says_what_to_do(store, url):
+    connection = duck.connect()
+    assert fetch(connection, "SELECT current_setting('allow_unredacted_secrets')") == [(False,)]
     fetch(connection, f"CREATE SECRET web (TYPE http, SCOPE {quoted(url)}, BEARER_TOKEN {quoted(TOKEN)})")
     if "redacted" not in fetch(connection, "SELECT secret_string FROM duckdb_secrets()")[0][0]:
         pytest.skip("this release does not hide the token")

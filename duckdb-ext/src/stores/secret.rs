@@ -62,8 +62,8 @@ impl Secret {
         };
         // What DuckDB hides comes as this word.
         let is_hidden = |(key, value): (&String, &String)| value == "redacted" && key != "refresh_info";
-        let why = "DuckDB hides its values; use ferrosql.duckdb.connect(), start DuckDB with allow_unredacted_secrets \
-                   (duckdb -unredacted), or drop the secret and use the environment or storage_options";
+        let why = "DuckDB hides its values; connect with config={'allow_unredacted_secrets': True} (duckdb \
+                   -unredacted), or drop the secret and use the environment or storage_options";
         let options = if self.0.iter().any(is_hidden) { Err(Error::new(ErrorKind::Access, why)) } else { options };
         let name = self.get("name").unwrap_or_default();
         options.map_err(|error| error.at(format_args!("the secret '{name}' covers this URL, but cannot be used")))
