@@ -51,7 +51,7 @@ def add_layer(
         where: A SQL condition on the rows to compute.
         decode, batch_size, fill, output: As for a `Loader`.
         key: Stands for what `fn` computes. A layer is continued only under the key that it was begun with. By
-            default it is a hash of `decode`, `fn`'s code and its torch models' weights, but not of other values.
+            default it is a hash of `decode`, `fn`'s code, the numbers and texts that it reads, and its torch models.
         replace: Computes all rows afresh. The old layer goes at the first checkpoint.
         checkpoint_seconds: How much work a kill can lose. Each checkpoint is a version.
         executor: "ray" runs `fn` in the actors of a Ray cluster. A job that one began, the other can continue.

@@ -1,5 +1,6 @@
 """`fs.add_layer` runs a function on the rows that a layer lacks, and never mixes two functions' values."""
 
+import argparse
 import functools
 
 import pyarrow as pa
@@ -179,6 +180,51 @@ def test_other_weights_are_refused(holding):
     with refused(fs.ExistsError, "extra", "replace"):
         fs.add_layer("data", "extra", seeded(1))
     assert fs.add_layer("data", "extra", seeded(0)) == 3
+
+
+class Shifter:
+    def __init__(self, shift):
+        self.shift, self.calls = shift, 0
+
+    @torch.no_grad()
+    def __call__(self, batch):
+        self.calls += 1
+        return {"v": batch["label"] + self.shift}
+
+
+def logging_closure(shift):
+    calls, log = 0, []
+
+    def shifted(batch):
+        nonlocal calls
+        calls += 1
+        log.append(calls)
+        return {"v": batch["label"] + shift}
+
+    return shifted
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        lambda n: eval("lambda batch: {'v': batch['label'] + SHIFT}", {"SHIFT": n}),
+        lambda n: eval("lambda batch: {'v': [PROMPTS[0] for _ in batch['label']]}", {"PROMPTS": [f"a photo of {n}"]}),
+        lambda n: eval("lambda batch: {'v': batch['label'] + args.shift}", {"args": argparse.Namespace(shift=n)}),
+        lambda n: functools.partial(lambda shifts, batch: {"v": batch["label"] + shifts[0]}, [n]),
+        logging_closure,
+        Shifter,
+        lambda n: Shifter(n).__call__,
+    ],
+    ids=["global", "list", "namespace", "partial", "closure", "object", "method"],
+)
+def test_a_changed_setting_is_refused_and_a_counter_is_none(reading):
+    begin()
+    first = reading(1)
+    for last in (1, 2):
+        fs.add_layer("data", "extra", first, where=f"sample_id <= {last}")
+    with refused(fs.ExistsError, "extra", "replace"):
+        fs.add_layer("data", "extra", reading(2))
+    assert fs.add_layer("data", "extra", reading(1)) == 4
 
 
 def test_a_given_key_stands_for_the_code():

@@ -16,7 +16,7 @@ LAYER_JOB = """
 
     # A test run started in the background inherits an ignored SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    stop_at, checkpoint_seconds, computed = int(sys.argv[1]), float(sys.argv[2]), []
+    stop_at, seconds, computed = int(sys.argv[1]), float(sys.argv[2]), []
 
     def mirror(batch):
         if batch["sample_id"][0] == stop_at:
@@ -28,7 +28,7 @@ LAYER_JOB = """
         return {"mirror": [image[::-1] for image in batch["image"]], "twice": batch["sample_id"] * 2}
 
     try:
-        fs.add_layer("data", "mirrors", mirror, batch_size=4, output="numpy", checkpoint_seconds=checkpoint_seconds)
+        fs.add_layer("data", "mirrors", mirror, batch_size=4, output="numpy", key="mirror", checkpoint_seconds=seconds)
     except KeyboardInterrupt:
         print("interrupted")
     else:

@@ -1,22 +1,35 @@
-"""A short text that changes when a function's code does, or the weights of its model."""
+"""A short text that changes when a function's code does, or a setting that it reads, or the weights of its model."""
 
+import dis
 import functools
 import hashlib
 import inspect
+import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import CellType, CodeType
+from typing import TypeAlias
+
+_Setting: TypeAlias = tuple[str, object]
+"""A name, after a dot if it is an attribute's, and its value."""
 
 _SAMPLED_WEIGHTS = 8
+_STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+_LIST_CHANGES = ("append", "extend", "insert", "pop", "remove", "clear")
 
 
 def code_key(function: object, settings: str) -> str:
-    """Covers its code, its plain defaults, its torch models and the functions of its module that it calls."""
-    pieces = [settings, *_describe(function, set())]
+    """Covers its code, the plain values that it reads, its torch models and its module's functions that it calls."""
+    found = list(_describe(function, set()))
+    changed = {name for piece in found if isinstance(piece, CodeType) for name in _changed_names(piece)}
+    pieces = [
+        settings,
+        *(_constant(piece) for piece in found if not isinstance(piece, tuple) or piece[0] not in changed),
+    ]
     return hashlib.sha256("\0".join(pieces).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
-def _describe(function: object, seen: set[int]) -> Iterator[str]:
+def _describe(function: object, seen: set[int]) -> Iterator[str | CodeType | _Setting]:
     if id(function) in seen:
         return
     seen.add(id(function))
@@ -26,12 +39,15 @@ def _describe(function: object, seen: set[int]) -> Iterator[str]:
         yield from _weights([*function.args, *function.keywords.values()])
     elif inspect.ismethod(function):
         yield from _describe(function.__func__, seen)
+        yield from _settings(function.__func__, {"self": function.__self__})
         yield from _weights([function.__self__, *_attributes(function.__self__)])
     elif inspect.isfunction(function):
         yield from map(_constant, [function.__defaults__, *sorted((function.__kwdefaults__ or {}).items())])
         outer = list(map(_content, function.__closure__ or ()))
         called = [function.__globals__.get(name) for name in _names(function.__code__)]
-        yield _constant(function.__code__)
+        yield function.__code__
+        cells = dict(zip(function.__code__.co_freevars, outer, strict=True))
+        yield from _settings(function, dict(zip(_names(function.__code__), called, strict=True)) | cells)
         yield from _weights([*outer, *called, *(function.__defaults__ or ())])
         # A decorator, such as torch.no_grad, hides the function that matters.
         yield from _describe(getattr(function, "__wrapped__", function), seen)
@@ -50,10 +66,37 @@ def _describe(function: object, seen: set[int]) -> Iterator[str]:
         method = getattr(type(function), "forward", None) or type(function).__call__
         if inspect.isfunction(method):
             yield from _describe(method, seen)
+            yield from _settings(method, {"self": function})
 
 
 def _attributes(instance: object) -> list[object]:
     return list(getattr(instance, "__dict__", {}).values())
+
+
+def _settings(function: object, values: Mapping[str, object]) -> Iterator[_Setting]:
+    """Those of `values`, and of the attributes that it names, that are plain, such as a threshold or prompts."""
+    if not callable(function) or not inspect.isfunction(function := inspect.unwrap(function)):
+        return
+    named = set(_names(function.__code__))
+    for name, value in values.items():
+        members = {} if inspect.ismodule(value) else getattr(value, "__dict__", {})
+        found = [(name, value), *((f".{own}", members[own]) for own in sorted(named.intersection(members)))]
+        yield from (setting for setting in found if _is_plain(setting[1]))
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return isinstance(value, str | bytes | int | float)
+
+
+def _changed_names(code: CodeType) -> Iterator[str]:
+    """Counters and logs, which differ between two runs of one function."""
+    for step, following in itertools.pairwise(dis.get_instructions(code)):
+        if step.opname in _STORES or (following.argval in _LIST_CHANGES and isinstance(step.argval, str)):
+            yield f".{step.argval}" if step.opname.endswith("_ATTR") else step.argval
+        elif isinstance(step.argval, CodeType):
+            yield from _changed_names(step.argval)
 
 
 def _weights(candidates: list[object]) -> Iterator[str]:
@@ -86,6 +129,8 @@ def _constant(value: object) -> str:
     """The same in every process, which the repr of a set or of most objects is not."""
     if isinstance(value, CodeType):
         return _constant((value.co_code, value.co_names, value.co_consts))
+    if isinstance(value, list) and _is_plain(value):
+        return repr(value)
     if isinstance(value, tuple):
         return f"({','.join(map(_constant, value))})"
     if isinstance(value, frozenset):
