@@ -10,6 +10,7 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use ferrosql_dataset::{Error, Result, runtime};
 
+use crate::list::shares;
 use crate::{RowList, Source};
 
 /// Windows start small, so that the first batch comes soon.
@@ -32,6 +33,8 @@ pub struct Window {
     /// The position of its first row.
     pub first: u64,
     pub is_last: bool,
+    /// A hash of all of the stream's rows before each of its own, and then one up to its end.
+    pub digests: Vec<u32>,
 }
 
 impl Source {
@@ -60,12 +63,23 @@ struct Cutter<I> {
     /// The position of the first row that is held, and that after the last.
     first: u64,
     end: u64,
+    /// Of the rows before those.
+    digest: u32,
     wanted_bytes: usize,
 }
 
 impl<I: Iterator<Item = Result<RecordBatch>>> Cutter<I> {
     fn new(batches: I, cuts: Cuts, cells: Vec<usize>) -> Self {
-        Self { batches, cuts, cells, held: VecDeque::new(), first: cuts.start, end: 0, wanted_bytes: FIRST_BYTES }
+        Self {
+            batches,
+            cuts,
+            cells,
+            held: VecDeque::new(),
+            first: cuts.start,
+            end: 0,
+            digest: 0,
+            wanted_bytes: FIRST_BYTES,
+        }
     }
 
     fn next(&mut self) -> Result<Option<Window>> {
@@ -79,6 +93,8 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Cutter<I> {
             }
             let Some(batch) = self.batches.next().transpose()? else { break self.end.saturating_sub(self.first) };
             let passed = self.first.saturating_sub(self.end).min(batch.num_rows() as u64) as usize;
+            let shares = shares(&batch.slice(0, passed), self.end, &self.cells)?;
+            self.digest = shares.into_iter().fold(self.digest, |digest, share| digest.wrapping_add(share as u32));
             self.end += batch.num_rows() as u64;
             if passed < batch.num_rows() {
                 let batch = batch.slice(passed, batch.num_rows() - passed);
@@ -100,8 +116,13 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Cutter<I> {
             }
             Some(Ok(batch.slice(0, taken)))
         });
-        let list = (count > 0).then(|| RowList::collect(batches, &self.cells)).transpose()?;
-        Ok(list.map(|list| Window { list, first, is_last: self.first == self.end }))
+        let mut digests = vec![self.digest];
+        let note = |share: u64| {
+            self.digest = self.digest.wrapping_add(share as u32);
+            digests.push(self.digest);
+        };
+        let list = (count > 0).then(|| RowList::collect_from(first, batches, &self.cells, note)).transpose()?;
+        Ok(list.map(|list| Window { list, first, is_last: self.first == self.end, digests }))
     }
 }
 
@@ -189,7 +210,7 @@ mod tests {
                 cutter.wanted_bytes = 0;
                 cutter.next().unwrap()
             };
-            while let Some(Window { list, first, is_last }) = next() {
+            while let Some(Window { list, first, is_last, .. }) = next() {
                 let own = Schedule { rows: list.count(), start: 0, ..whole };
                 assert_eq!((step % stride, is_last), (0, first + own.rows == rows), "{whole:?}");
                 for (at, rank) in (0..own.steps()).flat_map(|at| (0..ranks).map(move |rank| (at, rank))) {

@@ -5,6 +5,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use ferrosql_loader::{self as loader, Cuts, FeedOptions, Source, Window};
+use numpy::PyArray1;
 use pyo3::prelude::*;
 
 use crate::errors::detached;
@@ -13,6 +14,8 @@ use crate::options::feed_options;
 use crate::query::Query;
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+
+type Taken<'py> = (Feed, u64, bool, Bound<'py, PyArray1<u32>>);
 
 #[pyclass(frozen, module = "ferrosql._native")]
 pub struct Windows {
@@ -40,10 +43,10 @@ impl Windows {
         })
     }
 
-    /// A feed, the position of its first row, and whether it is the last. `None` after that one, and unless it `waits`
-    /// also if the next is not ready.
-    fn take(&self, py: Python<'_>, waits: bool) -> PyResult<Option<(Feed, u64, bool)>> {
-        let Window { list, first, is_last } = loop {
+    /// A feed, the position of its first row, whether it is the last, and its digests. `None` after that one, and
+    /// unless it `waits` also if the next is not ready.
+    fn take<'py>(&self, py: Python<'py>, waits: bool) -> PyResult<Option<Taken<'py>>> {
+        let Window { list, first, is_last, digests } = loop {
             // Taking the GIL back from a busy thread costs milliseconds.
             let polled = if waits {
                 detached(py, || self.windows.poll(SIGNAL_INTERVAL))?
@@ -58,6 +61,6 @@ impl Windows {
         };
         let options = FeedOptions { first_row: first, ..self.options.clone() };
         let feed = detached(py, || loader::Feed::new(self.source.shared(), options, || Ok(list)))?;
-        Ok(Some((Feed::wrap(py, feed, true), first, is_last)))
+        Ok(Some((Feed::wrap(py, feed, true), first, is_last, PyArray1::from_vec(py, digests))))
     }
 }

@@ -7,6 +7,7 @@ import pickle
 import shutil
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 from uuid import UUID
 
 import numpy as np
@@ -66,6 +67,7 @@ def test_resuming_on_other_ranks_and_on_a_copy(corpus):
     for rank in range(3):
         resumed = loader("'copy'", 7, rank=rank, world_size=3)
         resumed.load_state_dict(state)
+        assert resumed.state_dict() == state
         rest += itertools.chain(*ids(iter(resumed)))
     assert sorted(rest) == list(range(2000, ROWS))
 
@@ -78,6 +80,29 @@ def test_resuming_on_other_ranks_and_on_a_copy(corpus):
     for other in ("'copy'", f"SELECT id, text FROM {corpus} WHERE id <> 4000"):
         with pytest.raises(fs.ArgumentError, match="a different list of rows"):
             loader(other).load_state_dict(state)
+
+
+@pytest.mark.parametrize(
+    ("workers", "edit"),
+    [
+        (0, lambda text: text.replace('{"id": 900,', '{"id": 901,')),
+        (0, lambda text: text[: text.index('{"id": 900,')].ljust(len(text), "\n")),
+        (2, lambda text: text.replace('{"id": 900,', '{"id": 901,')),
+    ],
+    ids=["a value", "fewer rows", "workers"],
+)
+def test_an_edit_that_keeps_the_size_is_noticed_on_resuming(corpus, workers, edit):
+    def make():
+        return StatefulDataLoader(loader("'copy'"), batch_size=None, num_workers=workers)
+
+    shutil.copytree(corpus.strip("'"), "copy")
+    stopped, path = make(), Path("copy/0000.jsonl")
+    ids(itertools.islice(iter(stopped), 80))
+    path.write_text(edit(path.read_text()))
+    again = make()
+    again.load_state_dict(stopped.state_dict())
+    with pytest.raises(fs.ArgumentError, match="those before its position have changed"):
+        next(iter(again))
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])

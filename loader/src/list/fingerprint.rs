@@ -12,8 +12,8 @@ use ferrosql_dataset::Result;
 use ferrosql_dataset::blob::Cell;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// The share of `rows`, which start at the position `first`. The shares of a list add up to its fingerprint.
-pub(super) fn share(rows: &RecordBatch, first: u64, cells: &[usize]) -> Result<u64> {
+/// The share of each of `rows`, which start at the position `first`. The shares of a list add up to its fingerprint.
+pub(crate) fn shares(rows: &RecordBatch, first: u64, cells: &[usize]) -> Result<Vec<u64>> {
     let mut hashes: Vec<u64> = (first..first + rows.num_rows() as u64).map(mix).collect();
     for (column, array) in rows.columns().iter().enumerate() {
         let nulls = array.logical_nulls();
@@ -25,7 +25,7 @@ pub(super) fn share(rows: &RecordBatch, first: u64, cells: &[usize]) -> Result<u
         };
         hash_values(array, cells.contains(&column), &mut fold)?;
     }
-    Ok(hashes.into_iter().fold(0, u64::wrapping_add))
+    Ok(hashes)
 }
 
 fn mix(value: u64) -> u64 {

@@ -15,6 +15,7 @@ use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use ferrosql_dataset::{Error, Result, interleave};
 
+pub(crate) use self::fingerprint::shares;
 use self::storage::Spool;
 pub use self::storage::Storage;
 
@@ -34,10 +35,23 @@ pub struct RowList {
 impl RowList {
     /// Takes in all of `batches`, whose columns `cells` hold blob cells. There must be a row.
     pub fn collect(batches: impl Iterator<Item = Result<RecordBatch>>, cells: &[usize]) -> Result<Self> {
-        let (mut stream, mut count, mut fingerprint) = (None, 0, 0u64);
+        Self::collect_from(0, batches, cells, |_| ())
+    }
+
+    /// The same for rows that start at the position `first` of a stream. `note` is told each one's [`shares`].
+    pub(crate) fn collect_from(
+        first: u64,
+        batches: impl Iterator<Item = Result<RecordBatch>>,
+        cells: &[usize],
+        mut note: impl FnMut(u64),
+    ) -> Result<Self> {
+        let (mut stream, mut count, mut fingerprint) = (None, first, 0u64);
         for batch in batches.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0)) {
             let batch = views::compacted(batch?)?;
-            fingerprint = fingerprint.wrapping_add(fingerprint::share(&batch, count, cells)?);
+            for share in shares(&batch, count, cells)? {
+                fingerprint = fingerprint.wrapping_add(share);
+                note(share);
+            }
             count += batch.num_rows() as u64;
             match &mut stream {
                 Some(stream) => stream,

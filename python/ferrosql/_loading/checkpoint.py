@@ -21,6 +21,10 @@ def write(cursor: Cursor, rows: AnyRows, order: Mapping[str, object], layout: Ma
     # All ranks know the count of a stream only at its end.
     count = rows.count if isinstance(rows, Rows) or cursor.position == rows.count else None
     state |= {"rows": count, "fingerprint": rows.fingerprint, "versions": list(rows.versions)}
+    if isinstance(rows, Stream):
+        # A worker's position stays where its pass began.
+        fitting = (known for known in reversed(rows.digests) if cursor.step is not None or known[0] == cursor.position)
+        state["digest"] = list(next(fitting, ()))
     return state if cursor.step is None else state | {"step": cursor.step, "layout": dict(layout)}
 
 
@@ -42,11 +46,24 @@ def read(
     rows = _rows_of(state, rows)
     epoch = whole_number("the state's epoch", state["epoch"], 0)
     position = whole_number("the state's position", state["position"], 0, rows.count or 2**63 - 1)
-    if isinstance(rows, Stream) and state["rows"] == position > 0:
-        rows.count = position
+    if isinstance(rows, Stream):
+        rows.expected = _digest_of(state)
+        rows.digests.extend([rows.expected] if rows.expected else [])
+        if state["rows"] == position > 0:
+            rows.count = position
     return Cursor(
         epoch, position, whole_number("the state's step", state["step"], 0) if "step" in state else None
     ), rows
+
+
+def _digest_of(state: Mapping[str, Any]) -> tuple[int, int] | None:
+    match state.get("digest"):
+        case []:
+            return None
+        case [int(position), int(digest)]:
+            return position, digest
+        case other:
+            raise ArgumentError(f"the state's digest must be a list of two numbers or of none, not {other!r}")
 
 
 def _rows_of(state: Mapping[str, Any], rows: AnyRows) -> AnyRows:
