@@ -44,6 +44,11 @@ fn confine(py: Python<'_>, session: &Session, name: &str, rows: &Query) -> PyRes
 }
 
 #[pyfunction]
+fn passes_on(rows: &Query, names: Vec<String>) -> bool {
+    rows.0.passes_on(&names)
+}
+
+#[pyfunction]
 fn as_subquery(py: Python<'_>, text: &str) -> PyResult<String> {
     detached(py, || ferrosql_provider::as_subquery(text))
 }
@@ -53,5 +58,6 @@ pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Stop>()?;
     module.add_function(wrap_pyfunction!(check_stop, module)?)?;
     module.add_function(wrap_pyfunction!(confine, module)?)?;
+    module.add_function(wrap_pyfunction!(passes_on, module)?)?;
     module.add_function(wrap_pyfunction!(as_subquery, module)?)
 }

@@ -111,6 +111,30 @@ def test_a_large_datasets_embeddings_are_read_for_details_alone():
     assert engine.run(request)["columns"][2]["isUnread"]
     [stored] = engine.details(request, 100_000)["stored"]
     assert stored["value"].startswith("[7.5, ") and fs.io_stats().bytes - before.bytes < vectors.nbytes / 4
+    beside = (
+        "SELECT a.sample_id, b.vector FROM data a JOIN data b ON b.sample_id = a.sample_id + 1 WHERE a.sample_id < 2"
+    )
+    assert not engine.run(Request(beside))["columns"][1]["isUnread"]
+
+
+@pytest.mark.parametrize(
+    ("text", "stored"),
+    [
+        ("SELECT sample_id FROM data WHERE sample_id = 1", ["b"]),
+        ("WITH t AS (SELECT sample_id AS id FROM data) SELECT id AS sample_id FROM t ORDER BY 1 DESC LIMIT 1", ["c"]),
+        ("SELECT DISTINCT ON (other) sample_id FROM data ORDER BY other", ["c"]),
+        ("SELECT sample_id, count(*) FROM data JOIN data b USING (sample_id) GROUP BY 1 ORDER BY 1", ["a"]),
+        ("SELECT sample_id FROM data UNION ALL SELECT sample_id FROM data", ["a"]),
+        ("SELECT other AS sample_id FROM data", []),
+        ("SELECT sample_id + 1 AS sample_id FROM data", []),
+        ("SELECT count(*) - 1 AS sample_id FROM data", []),
+        ("SELECT sample_id FROM data WHERE other < 0 UNION ALL SELECT other FROM data", []),
+        ("FROM (VALUES (1)) AS t(sample_id)", []),
+    ],
+)
+def test_details_follow_only_the_datasets_own_sample_id(text, stored):
+    details = engine_of(basename=list("abc"), other=[2, 1, 0]).details(Request(text), 0)
+    assert [field["value"] for field in details["stored"] if field["name"] == "basename"] == stored
 
 
 def loaded(engine, request):

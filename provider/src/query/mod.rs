@@ -3,6 +3,7 @@
 mod batches;
 mod display;
 mod head;
+mod lineage;
 mod repeatable;
 mod rows;
 mod scanned;

@@ -19,6 +19,7 @@ from ferrosql._viewer.memo import Memo
 from ferrosql._viewer.rows import Cell, Rows
 from ferrosql._viewer.text import is_list, is_number, type_name
 from ferrosql.errors import ArgumentError, NoSuchRowError
+from ferrosql.query import Query
 from ferrosql.session import Session
 
 _CELL_LETTERS = 200
@@ -37,6 +38,8 @@ class Result(NamedTuple):
     schema: pa.Schema
     unread: list[int]
     """Columns that are NULL in `rows`, and shown only in a row's details."""
+    has_ids: bool
+    """Whether its `sample_id` is the dataset's, and no other value under that name."""
     facets: list[Facet]
     seconds: float
 
@@ -61,19 +64,20 @@ class Engine:
         return Rows(_native.Listing(self._session.sql(text)._native, 0, self._memory_limit, True))
 
     def _execute(self, text: str) -> Result:
-        began, schema = time.monotonic(), self._session.sql(text).schema
-        unread = self._unread_columns(schema)
+        began, query = time.monotonic(), self._session.sql(text)
+        schema, unread = query.schema, self._unread_columns(query)
         blanks = ", ".join(f"NULL AS {identifier(schema.field(at).name)}" for at in unread)
         rows = self._list(sql.select(f"* REPLACE ({blanks})", text) if unread else text)
-        return Result(rows, schema, unread, facets_of(schema), time.monotonic() - began)
+        has_ids = _native.passes_on(query._native, ["sample_id"])
+        return Result(rows, schema, unread, has_ids, facets_of(schema), time.monotonic() - began)
 
-    def _unread_columns(self, schema: pa.Schema) -> list[int]:
-        can_be_found = "sample_id" in schema.names and len(set(schema.names)) == len(schema)
-        if self._count <= _ROWS_WITH_VECTORS or not can_be_found:
+    def _unread_columns(self, query: Query) -> list[int]:
+        names = query.schema.names
+        if self._count <= _ROWS_WITH_VECTORS or len(set(names)) < len(names):
             return []
         lists = [field for field in self._schema if is_list(field.type)]
-        vectors = {(field.name, field.type) for field in lists if pa.types.is_floating(field.type.value_type)}
-        return [at for at, field in enumerate(schema) if (field.name, field.type) in vectors]
+        vectors = [field.name for field in lists if pa.types.is_floating(field.type.value_type)]
+        return sorted(names.index(name) for name in vectors if _native.passes_on(query._native, ["sample_id", name]))
 
     def _histogram(self, text: str, facet: int) -> Histogram:
         def count() -> Histogram:
@@ -129,7 +133,7 @@ class Engine:
         fields = [field for at, field in enumerate(describe_row(result.rows, row)) if at not in result.unread]
         shown = {field["name"]: field["value"] for field in fields}
         others = ", ".join(identifier(name) for name in self._schema.names if name not in shown)
-        if not others or not str(shown.get("sample_id")).isdecimal():
+        if not others or not result.has_ids or not str(shown["sample_id"]).isdecimal():
             return {"fields": fields, "stored": []}
         stored = self._list(f"SELECT {others} FROM {sql.TABLE} WHERE sample_id = {int(shown['sample_id'])}")
         return {"fields": fields, "stored": describe_row(stored, 0, opens_blobs=False) if stored.count else []}
