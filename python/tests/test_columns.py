@@ -1,5 +1,6 @@
 """Which columns a ferroload dataset shows, and under what names."""
 
+import ferroload
 import pyarrow as pa
 import pytest
 
@@ -129,3 +130,13 @@ def test_a_declared_modality_without_a_column_is_null():
     write("data", numbered(2), ["audio", "image"])
     assert rows("SELECT audio, audio_len FROM 'data'") == [(None, None)] * 2
     assert fs.sql("SELECT audio FROM 'data'").schema.types == [pa.large_binary()]
+
+
+@pytest.mark.parametrize("kind", ["tensor", "scalar", "annotation"])
+@pytest.mark.parametrize("codec", ["image", "video", "audio", "npy", "raw", "passthrough"])
+def test_a_modality_of_every_kind_and_codec_is_its_bytes(kind, codec):
+    writer = ferroload.Writer("data", "test")
+    writer.declare("thing", "bin", kind, codec)
+    writer.add("a", {"thing": b"as it is"}, {})
+    writer.close()
+    assert rows("SELECT thing, thing_len FROM 'data'") == [(b"as it is", 8)]

@@ -51,12 +51,13 @@ def test_a_commit_is_a_version_file_and_its_copy():
 @pytest.mark.parametrize(
     "name", ["thesis.txt", "photos/cat.jpg", "shards/shard-00000.tar", "index/notes.parquet", "manifest.json"]
 )
-def test_a_folder_of_other_files_is_refused_and_untouched(name):
+@pytest.mark.parametrize("mode", ["create", "append", "overwrite"])
+def test_a_folder_of_other_files_is_refused_and_untouched(name, mode):
     Path("data", name).parent.mkdir(parents=True)
     Path("data", name).write_bytes(b"precious")
     before = sorted(Path("data").rglob("*"))
     with pytest.raises(fs.ExistsError, match="data"):
-        fs.write(TABLE, "data")
+        fs.write(TABLE, "data", mode=mode)
     assert sorted(Path("data").rglob("*")) == before
     assert snapshot("data") == {name: b"precious"}
 

@@ -125,6 +125,12 @@ def test_blobs_that_lie_in_no_tar_are_refused(source):
         link(source)
 
 
+def test_shards_in_another_store_are_refused(store):
+    fs.write(table(samples(0, 2)), store.url("data"))
+    with pytest.raises(fs.ArgumentError, match="only at files in its own store"):
+        fs.write(f"FROM '{store.url('data')}'", "subset", link=True)
+
+
 def test_files_of_a_folder_are_refused():
     Path("photos").mkdir()
     Path("photos/a.jpg").write_bytes(b"\xff\xd8\xff")

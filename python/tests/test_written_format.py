@@ -3,6 +3,7 @@
 import io
 import shutil
 import tarfile
+from decimal import Decimal
 from pathlib import Path
 
 import ferroload
@@ -15,6 +16,8 @@ import ferrosql as fs
 from support.datasets import blob, read_manifest
 from support.pictures import encode, photo
 from support.queries import column, rows
+
+VARIANT = {"ARROW:extension:name": "arrow.parquet.variant", "ARROW:extension:metadata": ""}
 
 
 def npy(array):
@@ -46,6 +49,46 @@ def test_ferroload_reads_the_same_bytes_and_values():
     assert [sample.get("image") for sample in samples] == images
     assert [sample["meta"] for sample in samples] == meta.to_pylist()
     assert dataset.subset("unsigned > 19997", return_indices=True) == [19_998, 19_999]
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        (
+            pa.field("v", pa.struct({"sample_id": pa.string(), "image_off": pa.int8()})),
+            {"sample_id": "a", "image_off": 1},
+        ),
+        (pa.field("v", pa.list_(pa.struct({"later": pa.string()}))), [{"later": "a"}]),
+        (
+            pa.field("v", pa.struct({"l": pa.list_view(pa.int8()), "d": pa.decimal64(5, 1)})),
+            {"l": [1], "d": Decimal(2)},
+        ),
+        (
+            pa.field("v", pa.struct({"metadata": pa.binary(), "value": pa.binary()}), metadata=VARIANT),
+            {"metadata": b"\1\0\0", "value": b"\0"},
+        ),
+    ],
+    ids=["structural names", "a later column's name", "nested views and decimals", "variant"],
+)
+@pytest.mark.parametrize("layer", [None, "extra"])
+def test_what_would_break_ferroload_is_stored_so_that_it_does_not(field, value, layer):
+    if layer:
+        fs.write(pa.table({"basename": ["a"]}), "data")
+    source = pa.table({"sample_id": [0], "basename": ["a"]}).append_column(field, pa.array([value], field.type))
+    source = source.append_column("image", [[b"abc"]]).append_column("later", pa.array([0.5], pa.float32()))
+    fs.write(source, "data", layer=layer)
+    sample = ferroload.Dataset.open("data").get(0)
+    assert (sample["image"], sample["meta"]) == (b"abc", {"v": None, "later": 0.5})
+    assert column("SELECT v FROM 'data'") == [value]
+
+
+def test_the_folders_that_ferroload_opens_exist_without_any_blob():
+    fs.write(pa.table({"basename": ["a"]}), "data")
+    fs.write(pa.table({"sample_id": [0], "basename": ["a"], "note": ["n"]}), "data", layer="notes")
+    manifest = read_manifest("data")
+    assert (manifest["format_version"], manifest["min_reader_version"]) == (1, 2)
+    assert manifest["shards"]["shard_bytes_target"] == 512 << 20
+    assert all(Path("data", folder).is_dir() for folder in ("shards", manifest["layers"][0]["shards_dir"]))
 
 
 def test_ferroload_maps_a_layer_onto_our_dataset_and_our_types_survive():
