@@ -16,7 +16,17 @@ pub fn from_engine(error: DataFusionError) -> Error {
         };
         match error.find_root() {
             DataFusionError::SQL(cause, _) => Error::new(kind, cause),
+            DataFusionError::Plan(cause) if let Some(name) = unknown_table(cause) => Error::new(
+                kind,
+                format_args!("no table {name} is registered; a path goes in single quotes, as in FROM '{name}'"),
+            ),
+            // What stands around it names the engine's own rules.
+            cause if kind == ErrorKind::Query => Error::new(kind, cause.strip_backtrace()),
             _ => Error::new(kind, error.strip_backtrace()),
         }
     })
+}
+
+fn unknown_table(message: &str) -> Option<&str> {
+    message.strip_prefix("table 'datafusion.public.")?.strip_suffix("' not found")
 }

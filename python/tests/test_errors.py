@@ -1,6 +1,7 @@
 """Errors have a kind, which they keep on every way out."""
 
 import pickle
+from pathlib import Path
 
 import pytest
 
@@ -44,6 +45,25 @@ def test_a_bad_query_names_its_fault(text, named):
     write("data", numbered(1))
     with pytest.raises(fs.QueryError, match=named):
         rows(text)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: rows("FROM data"), "^no table data is registered; .* FROM 'data'$"),
+        (lambda: rows("FROM 'data' WHERE label = 'rose'"), "^Arrow error: Cast error: .*'rose'"),
+        (lambda: rows("FROM 'clips/wavs'"), "need importing first"),
+        (lambda: rows("FROM 'clips/metadata.csv'"), "line 2: .* format => 'text'"),
+        (lambda: fs.read_folder("clips"), "no column file_name; .* set metadata to false"),
+    ],
+)
+def test_a_natural_mistake_is_told_its_remedy(mistake, message):
+    write("data", numbered(1))
+    Path("clips/wavs").mkdir(parents=True)
+    Path("clips/wavs/a.wav").touch()
+    Path("clips/metadata.csv").write_text('a|Yes.\nb|"No," he said.\n')
+    with pytest.raises(fs.Error, match=message):
+        mistake()
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,10 @@ use arrow::array::RecordBatch;
 /// The most fields of a record or an object that become columns. More are data, such as a map from ids to values.
 pub(crate) const MAX_COLUMNS: usize = 1000;
 
+/// The way out for a metadata file that names its samples in another way.
+pub(crate) const WITHOUT_KEY: &str =
+    "rename the column that names the files, or set metadata to false and join it on in SQL";
+
 /// A batch ends at whichever it reaches first.
 pub(crate) const BATCH_ROWS: usize = 8192;
 pub(crate) const BATCH_BYTES: usize = 4 << 20;

@@ -134,7 +134,8 @@ fn open_either(dataset: &Request, files: &FileRequest, access: &Access) -> Resul
             }
         }
         _ if place.is_remote() || error.to_string().ends_with(TABLE_FILES.what) => {
-            Error::not_found(format_args!("{no_dataset}; nor does it have {}", TABLE_FILES.what))
+            let advice = "media files and tars need importing first, as by ferrosql import";
+            Error::not_found(format_args!("{no_dataset}; nor does it have {}; {advice}", TABLE_FILES.what))
         }
         _ => Error::not_found(format_args!("{no_dataset}; {error}")),
     })

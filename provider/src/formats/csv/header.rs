@@ -6,10 +6,10 @@ use ferrosql_dataset::{Error, Result};
 
 use super::numbers::decimal;
 use super::records::{Record, Records, after_last_record};
-use crate::formats::MAX_COLUMNS;
 use crate::formats::chunks::Chunks;
 use crate::formats::names::Names;
 use crate::formats::text::{line_ends, lines, not_utf8, quoted};
+use crate::formats::{MAX_COLUMNS, WITHOUT_KEY};
 
 const SEPARATORS: [u8; 4] = [b',', b'\t', b';', b'|'];
 const HEAD_BYTES: usize = 256 << 10;
@@ -134,7 +134,7 @@ impl Header {
         let Some((attempt, at)) = choose(attempts, known) else {
             let first = (line..).zip(lines(head)).find(|(_, text)| !text.trim().is_empty());
             let error = known.key.zip(first).map(|((key, _), (line, first))| {
-                Error::argument(format_args!("it has no column {key}; line {line} is {}", quoted(first)))
+                Error::argument(format_args!("it has no column {key}; line {line} is {}; {WITHOUT_KEY}", quoted(first)))
             });
             let is_blank = is_all && first.is_none();
             let unreadable = || Error::corrupt(format_args!("no record can be read from line {line} on"));

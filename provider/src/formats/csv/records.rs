@@ -123,7 +123,8 @@ impl<'a> Records<'a> {
             }
             if self.separator != b'\t' {
                 return Err(Error::corrupt(format_args!(
-                    "line {}: a cell starts with a quote and does not end with one; double each quote inside a cell",
+                    "line {}: a cell starts with a quote and does not end with one; double each quote inside a cell, \
+                     or read whole lines with read_files(path, format => 'text') and cut them with split_part",
                     self.line
                 )));
             }

@@ -13,7 +13,7 @@ use crate::formats::chunks::Chunks;
 use crate::formats::names::Names;
 use crate::formats::parquet::ParquetFile;
 use crate::formats::text::quoted;
-use crate::formats::{Parsed, csv, json};
+use crate::formats::{Parsed, WITHOUT_KEY, csv, json};
 use crate::import::kind::stem_and_extension;
 use crate::import::tally::Tally;
 
@@ -74,7 +74,8 @@ impl MetadataFile {
         keys.sort_by_key(|key| !key.column.is_empty());
         let Some(first) = keys.first().map(|key| key.position) else {
             let names: Vec<String> = rows.schema_ref().fields().iter().map(|field| quoted(field.name())).collect();
-            return Err(Error::argument(format_args!("it has no column file_name; it has {}", names.join(", "))));
+            let names = names.join(", ");
+            return Err(Error::argument(format_args!("it has no column file_name; it has {names}; {WITHOUT_KEY}")));
         };
         // `original_file_name` may well be a note.
         for note in keys.extract_if(.., |key| key.position != first && key.files.iter().all(Option::is_none)) {
