@@ -103,3 +103,20 @@ def test_a_loader_runs_a_function_of_sorted_blobs_per_batch(engines):
         loader = fs.Loader("SELECT octet_length(image) AS size FROM 'zoo-data' ORDER BY score", 5)
     assert read.blobs == 0
     assert next(iter(loader))["size"].tolist() == [len(blob(i)) for i in (3, 1, 4, 0, 2)]
+
+
+@pytest.mark.parametrize("rank", ["row_number()", "rank()", "dense_rank()", "ntile(3)"])
+def test_arithmetic_on_ranks_gives_integers(engines, rank):
+    session, oracle = engines
+    ranked = f"SELECT k, {rank} OVER (ORDER BY score) AS n FROM zoo"
+    text = f"SELECT n, n - 1 AS label, (n - 1) // 2 AS pair FROM ({ranked}) ORDER BY k"
+    found = session.sql(text).to_arrow()
+    assert found.schema.types == [pa.int64()] * 3
+    assert [tuple(row.values()) for row in found.to_pylist()] == oracle.sql(text).fetchall()
+
+
+def test_integer_division_of_unsigned_by_signed_has_no_fraction():
+    session = fs.Session()
+    session.register("hashes", pa.table({"h": pa.array([7, 2**64 - 1], pa.uint64())}))
+    found = session.sql("SELECT h // 2 AS half, h // -4 AS negative, (h - 2) // 2 AS less FROM hashes").to_arrow()
+    assert found.to_pydict() == {"half": [3, 2**63 - 1], "negative": [-1, 1 - 2**62], "less": [2, 2**63 - 2]}

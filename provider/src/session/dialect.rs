@@ -9,7 +9,9 @@ use datafusion::common::{DFSchema, plan_err};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
-use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
+use datafusion::functions::math::expr_fn::trunc;
+use datafusion::logical_expr::expr::{WindowFunction, WindowFunctionParams};
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawWindowExpr};
 use datafusion::logical_expr::{
     self, ColumnarValue, Expr, ExprSchemable, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
@@ -27,6 +29,7 @@ pub(super) fn configure(options: &mut ConfigOptions) {
 
 pub(super) fn install(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.expr_planners().get_or_insert_default().insert(0, Arc::new(Division));
+    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(SignedRanks));
     let octet_length = OctetLength(Signature::any(1, Volatility::Immutable));
     builder.scalar_functions().get_or_insert_default().push(Arc::new(ScalarUDF::new_from_impl(octet_length)));
     builder
@@ -51,10 +54,36 @@ impl ExprPlanner for Division {
             BinaryOperator::DuckIntegerDivide => {
                 // Without a name of its own it would clash with `/` on the same operands.
                 let name = format!("{} // {}", expr.left.schema_name(), expr.right.schema_name());
-                PlannerResult::Planned((expr.left / expr.right).alias(name))
+                let are_whole = [&expr.left, &expr.right].into_iter().all(|operand| {
+                    let is_whole = |found: DataType| found.is_integer() || matches!(found, DataType::Decimal128(_, 0));
+                    operand.get_type(schema).is_ok_and(is_whole)
+                });
+                let mut quotient = expr.left / expr.right;
+                // Unsigned and signed 64-bit integers meet as decimals, whose quotient has a fraction.
+                if are_whole && quotient.get_type(schema)?.is_decimal() {
+                    quotient = logical_expr::cast(trunc(vec![quotient]), DataType::Decimal128(38, 0));
+                }
+                PlannerResult::Planned(quotient.alias(name))
             }
             _ => PlannerResult::Original(expr),
         })
+    }
+}
+
+/// Ranks are BIGINT. DataFusion's are unsigned, so that `dense_rank() … - 1` would be a decimal, and no label.
+#[derive(Debug)]
+struct SignedRanks;
+
+impl ExprPlanner for SignedRanks {
+    fn plan_window(&self, expr: RawWindowExpr) -> Result<PlannerResult<RawWindowExpr>> {
+        if !["row_number", "rank", "dense_rank", "ntile"].contains(&expr.func_def.name()) {
+            return Ok(PlannerResult::Original(expr));
+        }
+        let RawWindowExpr { func_def, args, partition_by, order_by, window_frame, filter, null_treatment, distinct } =
+            expr;
+        let params =
+            WindowFunctionParams { args, partition_by, order_by, window_frame, filter, null_treatment, distinct };
+        Ok(PlannerResult::Planned(logical_expr::cast(WindowFunction { fun: func_def, params }.into(), DataType::Int64)))
     }
 }
 
