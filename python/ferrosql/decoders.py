@@ -120,6 +120,8 @@ class Image(Decoder):
             raise ArgumentError('mean and std do not apply to mode="index"')
         if like is not None and (crop or flip):
             raise ArgumentError(f"with like={like!r} the crop and the flip are that column's; give neither")
+        if self.mean and max(self.mean) > 1:
+            raise ArgumentError(f"mean is for values from 0 to 1, not {mean!r}; divide it and std by 255")
         if self.std and min(self.std) <= 0:
             raise ArgumentError(f"std must be above 0, not {std!r}")
         if resize is not None and crop != "center":

@@ -159,7 +159,8 @@ def chosen(session: Session | None) -> Session:
 def as_query(source: Source, session: Session | None = None) -> Query:
     """Whatever a loader or a writer was given, as a query."""
     if isinstance(source, str):
-        if os.path.exists(source):
+        # No query is one bare word, as a URL or a glob is.
+        if os.path.exists(source) or re.fullmatch(r"[^\s'\"(]+", source):
             raise ArgumentError(f"text is taken for SQL; for the table at that path, write \"FROM '{source}'\"")
         source = chosen(session).sql(source)
     if isinstance(source, Query):

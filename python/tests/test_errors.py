@@ -54,6 +54,9 @@ def test_a_bad_query_names_its_fault(text, named):
         (lambda: rows("FROM 'data' WHERE label = 'rose'"), "^Arrow error: Cast error: .*'rose'"),
         (lambda: rows("FROM 'clips/wavs'"), "need importing first"),
         (lambda: rows("FROM 'clips/metadata.csv'"), "line 2: .* format => 'text'"),
+        (lambda: fs.write("data", "copy"), "write \"FROM 'data'\""),
+        (lambda: fs.write("texts/*.jsonl.gz", "copy"), r"write \"FROM 'texts/\*.jsonl.gz'\""),
+        (lambda: fs.Image(mean=(124, 116, 104), std=(58, 57, 57)), "divide it and std by 255"),
         (lambda: fs.read_folder("clips"), "no column file_name; .* set metadata to false"),
     ],
 )
