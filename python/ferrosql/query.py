@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import pyarrow as pa
 
 from ferrosql import _native
-from ferrosql._checks import seed_number
+from ferrosql._checks import flag, seed_number, whole_number
 from ferrosql._origin import Opaque, Origin, Side
+from ferrosql._text_table import SHOWN_ROWS, result_lines
 from ferrosql.errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -63,6 +64,18 @@ class Query:
     def count(self) -> int:
         """Returns the number of rows, reading only the blobs that a filter looks into."""
         return self._native.count()
+
+    def show(self, limit: int = SHOWN_ROWS, *, full: bool = False) -> None:
+        """Prints the first rows as a table, with blobs as their sizes. No other row's blob is read.
+
+        Args:
+            limit: How many to print, or 0 for all.
+            full: Does not shorten long values.
+        """
+        limit = whole_number("limit", limit, least=0)
+        first = Query(_native.head(self._native, limit)) if limit else self
+        for line in result_lines(self.schema, first.to_batches(), limit, flag("full", full), "show(0)"):
+            print(line)
 
     def explain(self) -> str:
         """Returns the physical plan. Blobs are read at `BlobFetchExec`, for the rows that reach it."""

@@ -121,3 +121,19 @@ def test_parameters_as_table_function_arguments():
 def test_a_missing_parameter(text, params):
     with pytest.raises((fs.ArgumentError, fs.QueryError)):
         rows(text, params)
+
+
+def test_show_prints_a_table_and_reads_no_other_blob(capsys):
+    write("shown", numbered(9))
+    before = fs.io_stats().blobs
+    fs.sql(TEXT.replace("data", "shown")).show(2)
+    assert fs.io_stats().blobs - before == 2
+    assert capsys.readouterr().out.splitlines() == [
+        "sample_id  image",
+        "---------  ------",
+        "        1  <16 B>",
+        "        4  <40 B>",
+        "(2 rows, the limit; show(0) shows all)",
+    ]
+    fs.sql("SELECT repeat('x', 99) AS text FROM range(50)").show(0, full=True)
+    assert capsys.readouterr().out.splitlines()[2:] == [*["x" * 99] * 50, "(50 rows)"]

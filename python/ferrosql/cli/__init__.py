@@ -8,8 +8,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from ferrosql._text_table import printable
 from ferrosql.cli.arguments import parser
-from ferrosql.cli.output import printable
 from ferrosql.errors import Error
 
 

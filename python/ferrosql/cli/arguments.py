@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from ferrosql import __version__
+from ferrosql._text_table import SHOWN_ROWS
 from ferrosql.cli import datasets, files, importing, sql, versions, view
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -52,7 +53,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("sql", sql.run, "run a query or another statement", on_dataset=False)
     add("query", help="the SQL text, or - to read it from standard input")
-    add("--limit", type=_count, help=f"rows to show, or 0 for all (default: {sql.TABLE_ROWS}, and all with --json)")
+    add("--limit", type=_count, help=f"rows to show, or 0 for all (default: {SHOWN_ROWS}, and all with --json)")
     add("--full", action="store_true", help="do not shorten long values")
 
     add = command("import", importing.run, "write media, tars, tables or a dataset as a dataset", on_dataset=False)

@@ -8,9 +8,10 @@ import pyarrow as pa
 import ferrosql as fs
 from ferrosql._head import rows_at
 from ferrosql._quoting import identifier
+from ferrosql._text_table import table
 from ferrosql._wording import counted, size
 from ferrosql.cli import files
-from ferrosql.cli.output import records_of, report, table
+from ferrosql.cli.output import records_of, report
 
 
 def history(dataset: str) -> list[dict[str, Any]]:

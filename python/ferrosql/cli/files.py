@@ -7,8 +7,9 @@ from typing import Any
 
 import ferrosql as fs
 from ferrosql._quoting import string
+from ferrosql._text_table import table
 from ferrosql._wording import counted, size
-from ferrosql.cli.output import report, table
+from ferrosql.cli.output import report
 
 _OPTIONS = ("format", "separator", "encoding", "field", "rename")
 

@@ -4,9 +4,10 @@ import argparse
 import dataclasses
 
 import ferrosql as fs
+from ferrosql._text_table import table
 from ferrosql._wording import counted, size
 from ferrosql.cli.datasets import history
-from ferrosql.cli.output import report, table
+from ferrosql.cli.output import report
 
 
 def log(options: argparse.Namespace) -> None:
