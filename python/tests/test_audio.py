@@ -9,7 +9,7 @@ import scipy.signal
 import soundfile
 
 import ferrosql as fs
-from support.recordings import by_ffmpeg, by_soundfile, error_db, film, load, reference_sound, tones
+from support.recordings import by_ffmpeg, by_soundfile, error_db, film, load, reference_sound, remux, tones
 from support.sounds import DELAYED, ENCODINGS, PADDED, SECONDS, encoded
 
 
@@ -119,6 +119,44 @@ def test_a_window_is_that_part_of_the_whole(name, rate):
     length = round(SECONDS * (rate or 48000)) if name == "mkv aac" else len(whole)
     middle, start = load(data, fs.Audio(rate, 0.25, window="center")), (length - count) // 2
     assert min(error_db(middle, whole[at : at + count]) for at in range(start - slack, start + slack + 1)) < -35
+
+
+def delayed(name, format, seconds, after=0):
+    """With the packets from that second on due so much later."""
+
+    def change(packets):
+        for packet in packets:
+            if not after or packet.pts * packet.time_base >= after:
+                packet.pts = packet.dts = packet.pts + int(seconds / packet.time_base)
+        return packets
+
+    return remux([encoded(name, 1)], format, change)
+
+
+def assert_middle_is_that_of_the_whole(data, seconds, slack):
+    whole, middle = load(data, fs.Audio()), load(data, fs.Audio(seconds=seconds, window="center"))
+    start = (len(whole) - len(middle)) // 2
+    assert len(middle) == seconds * 48000
+    assert min(error_db(middle, whole[at : at + len(middle)]) for at in range(start - slack, start + slack)) < -30
+
+
+@pytest.mark.parametrize(("name", "format"), [("webm opus", "webm"), ("mkv flac", "matroska"), ("m4a", "mp4")])
+@pytest.mark.parametrize("start", [2, 3600])
+def test_a_recording_whose_times_begin_late(name, format, start):
+    data = delayed(name, format, start)
+    assert len(load(data, fs.Audio())) / 48000 == pytest.approx(SECONDS, abs=0.03)
+    # Matroska does not tell how short its last packet is.
+    assert_middle_is_that_of_the_whole(data, 0.125, slack=2400)
+
+
+@pytest.mark.parametrize(("name", "format"), [("webm opus", "webm"), ("mkv flac", "matroska"), ("m4a", "mp4")])
+def test_a_pause_in_a_recording_is_silence(name, format):
+    data = delayed(name, format, 1, after=1)
+    whole, unbroken = load(data, fs.Audio()), load(encoded(name, 1), fs.Audio())
+    assert len(whole) == pytest.approx(len(unbroken) + 48000, abs=96)
+    assert error_db(whole[:48000], unbroken[:48000]) < -100 and not whole[53000:96000].any()
+    assert error_db(whole[-96000:], unbroken[-96000:]) < -100
+    assert_middle_is_that_of_the_whole(data, 2, slack=100)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ use crate::{DecodeError, Ffmpeg, Result};
 
 /// Where a length is derived from times, it can promise part of a packet more than there is.
 const SHORTFALL: u64 = 2048;
+/// Times stray by a packet or two. Beyond that the recording has paused, as a call does while it is muted.
+const MOST_JITTER: u64 = 8192;
 /// An MP3 that runs on for longer than its padding can is several files joined, and its header describes the first.
 const MOST_MP3_PADDING: u64 = 3 * 1152;
 
@@ -34,7 +36,7 @@ impl Samples {
         // Of the next sample to be decoded. After a seek, the first packet that gives any tells it.
         let mut position = (!has_sought).then_some(-(track.delay.min(i64::MAX as u64) as i64));
         let (mut failure, stop) = (None::<DecodeError>, self.wanted.end.saturating_add(track.padding));
-        let mut reached = 0;
+        let (mut reached, may_pause) = (0, track.format.container().is_some());
         while reached < stop
             && let Some(mut packet) = track.next_packet()?
         {
@@ -45,7 +47,11 @@ impl Samples {
                 (Ok(()), None) if block.first().is_none_or(Vec::is_empty) => {}
                 (Ok(()), None) => {
                     let stated = track.exact_position(packet.pts, block[0].len());
-                    let start = *position.get_or_insert(stated);
+                    let mut start = position.unwrap_or(stated);
+                    if may_pause && stated > start.saturating_add_unsigned(MOST_JITTER) {
+                        start = stated;
+                        self.add_silence_until(start)?;
+                    }
                     // FLAC's reader drops a frame whose checksum is wrong.
                     if track.format == Format::Flac && start != stated {
                         return Err(damaged());
@@ -56,7 +62,11 @@ impl Samples {
                 }
             }
         }
-        let shortfall = if matches!(track.format, Format::Mp4 | Format::Ogg) { SHORTFALL } else { 0 };
+        let shortfall = match track.format {
+            Format::Mp4 => SHORTFALL + MOST_JITTER,
+            Format::Ogg => SHORTFALL,
+            _ => 0,
+        };
         let end = match track.length {
             Some(length) if track.format == Format::Mpeg && reached > length + MOST_MP3_PADDING => reached,
             Some(length) if reached.saturating_add(shortfall) < length.min(self.wanted.end) => {
@@ -67,6 +77,13 @@ impl Samples {
             None => reached.saturating_sub(track.padding),
         };
         self.channels.iter_mut().for_each(|channel| channel.truncate(end.saturating_sub(self.wanted.start) as usize));
+        Ok(())
+    }
+
+    fn add_silence_until(&mut self, end: i64) -> Result<()> {
+        let length = (end.max(0) as u64).min(self.wanted.end).saturating_sub(self.wanted.start);
+        within_limit(length, self.channels.len())?;
+        self.channels.iter_mut().for_each(|channel| channel.resize(length as usize, 0.0));
         Ok(())
     }
 

@@ -48,7 +48,7 @@ impl<'a> Track<'a> {
         let (format, start) = Format::of(input)?;
         let header = format.container().map(|container| container.header(input)).transpose()?;
         let stream = header.as_ref().map(|header| header.choose(Kind::Audio, wanted)).transpose()?.map(|found| found.1);
-        let blocks = stream.filter(|_| will_decode && format == Format::Matroska);
+        let blocks = stream.filter(|stream| format == Format::Matroska && (will_decode || stream.seconds.is_none()));
         let blocks = blocks.and_then(|stream| matroska::blocks(input, stream.id)).unwrap_or_default();
         if will_decode && (blocks.is_truncated || header.as_ref().is_some_and(|header| header.is_truncated)) {
             return Err(truncated());
@@ -83,7 +83,8 @@ impl<'a> Track<'a> {
             (Format::Mp4, Some((delay, length))) if stream.delay.is_none() => (delay, delay, Some(length)),
             (Format::Mp4, _) if stream.delay.is_none() => (delay, delay, stated.map(|all| all.saturating_sub(delay))),
             (Format::Mp4, _) => (delay, delay, stated),
-            (Format::Matroska | Format::Adts, _) => (0, delay, None),
+            // A part that was cut out of a stream may keep its times.
+            (Format::Matroska | Format::Adts, _) => (samples(blocks.start), delay, None),
             // Only the header that states the delay is sure to state the length.
             (Format::Mpeg, _) => (0, track.delay.unwrap_or(0).into(), track.delay.and(track.num_frames)),
             _ => {

@@ -122,7 +122,8 @@ fn stream(input: &mut Input<'_>, entry: Element) -> Option<Stream> {
 #[derive(Default)]
 pub(crate) struct Blocks {
     pub count: u64,
-    /// The seconds from the earliest to the latest.
+    /// When the earliest is due, and the seconds from it to the latest.
+    pub start: f64,
     pub span: f64,
     /// The seconds at the end of the last that are not to be played.
     pub padding: f64,
@@ -143,7 +144,8 @@ pub(crate) fn blocks(input: &mut Input<'_>, stream: u32) -> Option<Blocks> {
                 if is_ours {
                     let time = cluster + f64::from(input.number(element.start + width, 2)? as i16);
                     (earliest, latest) = (earliest.min(time), latest.max(time));
-                    blocks = Blocks { count: blocks.count + 1, span: (latest - earliest) * tick, ..Blocks::default() };
+                    let (start, span) = (earliest * tick, (latest - earliest) * tick);
+                    blocks = Blocks { count: blocks.count + 1, start, span, ..Blocks::default() };
                 }
             }
             DISCARD_PADDING if is_ours && input.number(element.start, 1)? < 0x80 => {

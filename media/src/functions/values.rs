@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, ArrowPrimitiveType, Float64Array, ListArray};
+use arrow::array::{ArrayRef, Float64Array, ListArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::{DataType, Field, Float16Type};
+use arrow::datatypes::{DataType, Field};
+use half::f16;
 
 use super::{Failure, Row, Tools};
 use crate::npy::{Element, Header};
-
-type Half = <Float16Type as ArrowPrimitiveType>::Native;
 
 /// 128 MiB of doubles. The offsets of a batch of lists are 32 bits wide.
 const MAX_NUMBERS: usize = 1 << 24;
@@ -30,7 +29,7 @@ pub(super) fn npy_values(row: Row<'_>, _: &mut Tools) -> Result<ArrayRef, Failur
         Element::U16 => stored.read(|bytes| u16::from_le_bytes(bytes).into()),
         Element::U32 => stored.read(|bytes| u32::from_le_bytes(bytes).into()),
         Element::U64 => stored.read(|bytes| u64::from_le_bytes(bytes) as f64),
-        Element::F16 => stored.read(|bytes| Half::from_le_bytes(bytes).into()),
+        Element::F16 => stored.read(|bytes| f16::from_le_bytes(bytes).into()),
         Element::F32 => stored.read(|bytes| f32::from_le_bytes(bytes).into()),
         Element::F64 => stored.read(f64::from_le_bytes),
         Element::Complex64 | Element::Complex128 => {
