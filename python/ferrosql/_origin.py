@@ -103,10 +103,16 @@ class Table(Origin):
 
 
 @dataclass(frozen=True)
-class Files(Origin):
-    """What one of the native module's readers finds."""
+class Planned(Origin):
+    """It needs a session with these settings."""
 
     settings: Settings
+
+
+@dataclass(frozen=True)
+class Files(Planned):
+    """What one of the native module's readers finds."""
+
     reader: str
     arguments: tuple[object, ...] = field(repr=False)
     """A URL among them may hold a secret."""
@@ -117,8 +123,7 @@ class Files(Origin):
 
 
 @dataclass(frozen=True)
-class Statement(Origin):
-    settings: Settings
+class Statement(Planned):
     text: str
     params: pa.Table | None
     pins: tuple[Pin, ...]

@@ -9,7 +9,7 @@ from typing import ClassVar, Protocol, TypeAlias
 import pyarrow as pa
 
 from ferrosql import _native
-from ferrosql._origin import Origin, Settings
+from ferrosql._origin import Planned
 from ferrosql._scanning.files import Edition
 from ferrosql.query import Query
 from ferrosql.session import Session, chosen
@@ -35,8 +35,7 @@ class Table(Protocol):
 
 
 @dataclass(frozen=True)
-class Scanned(Origin):
-    settings: Settings
+class Scanned(Planned):
     table: Table
 
     def plan(self) -> _native.Query:

@@ -13,7 +13,7 @@ import ray
 from ray.exceptions import NodeDiedError, ObjectLostError, WorkerCrashedError
 
 from ferrosql import _native
-from ferrosql._origin import Files, Opaque, Origin, Settings, Side, Statement
+from ferrosql._origin import Derived, Files, Opaque, Origin, Planned, Settings, Side, Statement
 from ferrosql.query import Query
 from ferrosql.ray._cluster import Reach, Shared, own_errors
 from ferrosql.session import Session, chosen
@@ -91,9 +91,9 @@ class Pieces:
 def settings_of(query: Query | None, session: Session | None) -> Settings:
     """Those of the session that was given, or else of the query's own."""
     origin = query and query._origin
-    while isinstance(origin, Side):
+    while isinstance(origin, Derived):
         origin = origin.whole
-    return origin.settings if session is None and isinstance(origin, Statement | Files) else chosen(session)._settings
+    return origin.settings if session is None and isinstance(origin, Planned) else chosen(session)._settings
 
 
 def _count_importers(origin: Origin) -> int:

@@ -61,6 +61,11 @@ def test_other_queries_run_once_and_off_the_driver(s3, flowers):
     assert (empty.take_all(), empty.columns()) == ([], ["image"])
 
 
+def test_clusters_are_read_with_the_options_of_their_session(s3, flowers):
+    clusters = fs.near_duplicates(s3.session.sql(f"SELECT image, sample_id FROM '{flowers}'"), "sample_id")
+    assert arrow(ferrosql.ray.read(clusters)) == clusters.to_arrow()
+
+
 def test_references_from_another_engine_and_links_under_allow_roots():
     rows = writing.begin(root="far/away/source")
     session = fs.Session(allow_roots=["far"])
