@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from support import servers, stores  # noqa: E402
 
 # Ray contacts outside addresses, so these run only under scripts/loopback-only, as test_ray.py has them do.
 collect_ignore = [] if os.environ.get("FERROSQL_LOOPBACK_ONLY") else ["on_ray"]
+
+# A run that is started in the background ignores Ctrl-C, and its children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _STORE_SETTINGS = re.compile(
     "(AWS|GOOGLE|CLOUDSDK|GCE|STORAGE_EMULATOR|AZURE|AZURITE|IDENTITY|MSI|HF|HUGGING_FACE|FERROSQL_CACHE)_"

@@ -19,6 +19,7 @@ import pytest
 
 import ferrosql as fs
 from ferrosql.cli import main
+from support.processes import PATIENCE_SECONDS
 from support.queries import column, measure
 from support.sources import content, make, make_tar, put
 
@@ -234,10 +235,10 @@ def test_a_terminal_shows_that_work_goes_on_and_ctrl_c_is_quiet():
     words = [*COMMAND, "sql", "SELECT sum(value % 7) FROM range(1000000000000)"]
     with subprocess.Popen(words, stdout=theirs, stderr=theirs) as process:
         try:
-            assert select.select([ours], [], [], 30)[0]
+            assert select.select([ours], [], [], PATIENCE_SECONDS)[0]
             shown = os.read(ours, 1000)
             process.send_signal(signal.SIGINT)
-            assert process.wait(30) == 130
+            assert process.wait(PATIENCE_SECONDS) == 130
         finally:
             process.kill()
     os.write(theirs, b".")

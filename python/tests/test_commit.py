@@ -10,7 +10,7 @@ import pytest
 
 import ferrosql as fs
 from support.datasets import numbered, read_manifest, snapshot, write
-from support.processes import expect_line, finish, run, start
+from support.processes import expect_line, finish, run, start, wait_for
 from support.queries import column, rows
 
 TABLE = pa.table({"image": [b"a", b"b"]})
@@ -117,10 +117,9 @@ def test_a_disk_that_takes_no_more():
 def test_a_killed_writer(batches):
     with start(PAUSED_WRITER, "k", batches) as process:
         expect_line(process, "paused")
+        wait_for(lambda: batches < 100 or any(path.is_file() for path in Path("data").rglob("*")))
         process.kill()
         process.wait()
-    if batches == 100:
-        assert any(path.is_file() for path in Path("data").rglob("*")), "the kill came before anything was written"
     assert_no_dataset_and_a_rerun_works()
 
 

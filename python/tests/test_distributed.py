@@ -21,6 +21,10 @@ CHECKS = {
     "trainer_with_a_loader lightning",
     3: f"{EVERYWHERE} resume",
 }
+# Each rank imports torch, transformers and Lightning, while other tests share the cores.
+LAUNCH_SECONDS = 600
+
+pytestmark = pytest.mark.timeout(len(CHECKS) * LAUNCH_SECONDS + 60)
 
 
 def launch(folder, world_size):
@@ -38,7 +42,7 @@ def launch(folder, world_size):
     variables = OFFLINE | {"PYTHONPATH": path, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     with subprocess.Popen(command, cwd=folder, env=os.environ | variables, stderr=subprocess.PIPE, text=True) as run:
         try:
-            errors = run.communicate(timeout=140)[1]
+            errors = run.communicate(timeout=LAUNCH_SECONDS)[1]
         finally:
             run.terminate()  # torchrun passes it on to its ranks.
     assert run.returncode == 0, errors

@@ -65,7 +65,7 @@ def test_ctrl_c_commits_nothing_unless_the_program_ignores_it(handler, finishes)
     with start(script) as process:
         for _ in range(1 if finishes else 6):
             print(file=process.stdin, flush=True)
-            while process.poll() is None and not snapshot("."):
+            while process.poll() is None and not any(path.is_file() for path in Path().rglob("*")):
                 time.sleep(0.002)
             process.send_signal(signal.SIGINT)
             expect_line(process, "finished" if finishes else "stopped")

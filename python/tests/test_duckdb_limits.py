@@ -147,11 +147,8 @@ def test_a_batch_beyond_the_memory_limit_is_an_error():
 def test_ctrl_c_stops_a_scan_of_large_blobs(threads):
     write_sparse("data", [16 * MIB] * 4000)
     script = f"""
-        import signal
         import ferrosql.duckdb
 
-        # A test run started in the background inherits an ignored SIGINT.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         connection = ferrosql.duckdb.connect(config={{"threads": {threads}, "memory_limit": "4GB"}})
         connection.execute("SET enable_progress_bar = false")
         try:

@@ -90,13 +90,13 @@ def test_a_missing_dataset_is_named(store):
 
 def test_blobs_are_fetched_late_and_together(store, no_cache):
     url, connection = publish(store, noise(400, 40 * KB)), connect()
-    store.proxy.delay = 0.02
     for rest in ("WHERE basename LIKE '%99'", "ORDER BY hash(basename) LIMIT 4", "USING SAMPLE 4 ROWS", "LIMIT 4"):
         store.proxy.reset()
         result, blobs = fetch_counting(connection, f"SELECT image FROM {quoted(url)} {rest}")
         assert (len(result), blobs) == (4, 4), rest
         assert store.proxy.received() < 0.02 * 400 * 40 * KB, rest
     store.proxy.reset()
+    store.proxy.gather(3, "GET", r"\.tar")
     assert len(fetch(connection, f"SELECT image FROM {quoted(url)}")) == 400
     assert len(store.proxy.requests("HEAD", r"\.tar")) == 1
     assert len(store.proxy.requests("GET", r"\.tar")) <= 5
@@ -120,7 +120,7 @@ def test_only_the_needed_part_of_the_index_is_read(store, long, no_cache):
 @pytest.mark.parametrize("threads", [1, 4])
 def test_a_scan_reads_ahead(store, long, no_cache, threads):
     url, connection = store.upload(long), connect(threads=threads)
-    store.proxy.delay = 0.05
+    store.proxy.delay = 0.1
     fetch(connection, f"SELECT max(a) FROM {quoted(url)}")
     assert len(store.proxy.requests("GET", "parquet")) < 50
     assert store.proxy.rounds() < 20
@@ -242,11 +242,8 @@ def test_ctrl_c_stops_a_stalled_request(store, target, text):
     url, has_stalled = publish(store, noise(3, MB // 4)), threading.Event()
     rule = store.proxy.inject("stall", "GET", target, then=has_stalled.set)
     script = """
-        import signal
         import ferrosql.duckdb
 
-        # A test run started in the background inherits an ignored SIGINT.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         config = {"autoinstall_known_extensions": False, "threads": 4}
         connection = ferrosql.duckdb.connect(config=config)
         connection.execute("SET enable_progress_bar = false")

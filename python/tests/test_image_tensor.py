@@ -1,8 +1,6 @@
 """`image_tensor` in both engines and in a user's own DataFusion context."""
 
 import io
-import signal
-import time
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +13,7 @@ from support.datasets import write
 from support.decoding import assert_close
 from support.engines import ENGINES, applied, every_engine
 from support.pictures import encode, patch, photo, upright
-from support.processes import expect_line, finish, needs_proc, run, run_watching_memory, start
+from support.processes import expect_line, finish, interrupt_at_work, needs_proc, run, run_watching_memory, start
 from support.queries import measure
 from support.variants import encodings, orientations
 
@@ -162,8 +160,6 @@ def test_results_far_larger_than_their_blobs_stream(batches):
 def test_ctrl_c_stops_an_aggregate():
     write_flat_pictures(100)
     script = """
-        import signal
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         query = fs.sql("SELECT count(DISTINCT image_tensor(image, 1024)) FROM 'data', range(1000000)")
         try:
             print("ready")
@@ -173,6 +169,5 @@ def test_ctrl_c_stops_an_aggregate():
     """
     with start(script) as process:
         expect_line(process, "ready")
-        time.sleep(0.2)
-        process.send_signal(signal.SIGINT)
+        interrupt_at_work(process)
         assert finish(process) == "stopped"

@@ -141,13 +141,14 @@ def test_a_spill_is_made_anew_when_it_or_its_file_changes(folder, table, cache_d
 def test_processes_spill_once_between_them(folder, cache_dir):
     script = """
         import re
+        from ferrosql import Dataset
 
         query = fs.sql(f"FROM '{sys.argv[1]}'")
         print("ready")
         input()
         read = lambda: int(re.search(r"rchar: (\\d+)", open("/proc/self/io").read())[1])
         before = read()
-        assert len(fs.Dataset(query, output="numpy")) == 12_000
+        assert len(Dataset(query, output="numpy")) == 12_000
         print(read() - before)
     """
     with ExitStack() as stack:

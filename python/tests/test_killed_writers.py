@@ -12,10 +12,8 @@ from support.writing import assert_holds, begin, begin_with_notes, either_origin
 
 # Stops in the batch that starts at the id given, and prints the ids that it computed.
 LAYER_JOB = """
-    import signal, time
+    import time
 
-    # A test run started in the background inherits an ignored SIGINT.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     stop_at, seconds, computed = int(sys.argv[1]), float(sys.argv[2]), []
 
     def mirror(batch):

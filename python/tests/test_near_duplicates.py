@@ -1,8 +1,6 @@
 """`fs.near_duplicates`: the clusters of brute force, and the jobs that they are for."""
 
 import pickle
-import signal
-import time
 
 import numpy as np
 import pandas as pd
@@ -13,7 +11,7 @@ import ferrosql as fs
 from support import duck
 from support.datasets import blob
 from support.pictures import encode, photo
-from support.processes import expect_line, finish, start
+from support.processes import expect_line, finish, interrupt_at_work, start
 from support.queries import measure, tuples
 
 
@@ -176,13 +174,12 @@ def test_bad_arguments(source, options, message):
 
 def test_ctrl_c_stops_the_work_and_its_threads():
     script = """
-        import faulthandler, signal, time
+        import faulthandler, time
         import numpy as np, pyarrow as pa
 
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         hashes = pa.table({"h": np.random.default_rng(0).integers(0, 2**63, 4_000_000)})
         # A miss ends here, and shows whether the call or its threads went on.
-        faulthandler.dump_traceback_later(20, exit=True)
+        faulthandler.dump_traceback_later(90, exit=True)
         try:
             print("running")
             fs.near_duplicates(hashes, "h", max_distance=18)
@@ -194,6 +191,5 @@ def test_ctrl_c_stops_the_work_and_its_threads():
     """
     with start(script) as process:
         expect_line(process, "running")
-        time.sleep(2)
-        process.send_signal(signal.SIGINT)
+        interrupt_at_work(process, 2)
         assert finish(process) == "stopped"

@@ -1,15 +1,13 @@
 """A good guest in the interpreter: forks, Ctrl-C, exit and imports."""
 
 import os
-import signal
-import time
 
 import pytest
 
 import ferrosql as fs
 from support.datasets import numbered, write
 from support.pictures import encode, photo
-from support.processes import expect_line, finish, needs_proc, run, start
+from support.processes import expect_line, finish, interrupt_at_work, needs_proc, run, start
 
 LOADER = """fs.Loader("SELECT image FROM 'data'", batch_size=2, decode={"image": fs.Image(32)}, output="numpy")"""
 
@@ -45,16 +43,14 @@ def test_everything_works_on_both_sides_of_a_fork():
 
 
 @pytest.mark.parametrize(
-    "call", ["query.to_arrow()", "next(query.to_batches())", "list(fs.Loader(query, output='numpy'))", "write()"]
+    "call", ["query.to_arrow()", "next(query.to_batches())", "list(Loader(query, output='numpy'))", "write()"]
 )
 def test_ctrl_c_stops_a_query_that_would_run_for_hours(call):
     write("numbers", numbered(20_000))
     script = f"""
-        import signal
         import pyarrow
+        from ferrosql import Loader
 
-        # A test run started in the background inherits an ignored SIGINT.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         query = fs.sql('''
             SELECT count(*) AS n FROM 'numbers' a, 'numbers' b, 'numbers' c WHERE (a.label + b.label + c.label) % 7 = 6
         ''')
@@ -67,8 +63,7 @@ def test_ctrl_c_stops_a_query_that_would_run_for_hours(call):
     """
     with start(script) as process:
         expect_line(process, "running")
-        time.sleep(0.5)
-        process.send_signal(signal.SIGINT)
+        interrupt_at_work(process)
         assert finish(process) == "stopped 6667"
     with pytest.raises(fs.NotFoundError):
         fs.sql("SELECT * FROM read_ferroload('copy')").count()

@@ -25,6 +25,8 @@ def test_on_a_cluster_of_two_nodes(tmp_path):
         "-m",
         "pytest",
         "-q",
+        # One cluster, and the tests in their order, whatever PYTEST_ADDOPTS says.
+        "--numprocesses=0",
         f"--basetemp={tmp_path / 'inner'}",
         "python/tests/on_ray",
     ]

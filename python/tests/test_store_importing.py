@@ -71,13 +71,14 @@ def test_media_are_fetched_late_together_and_once(store):
     for name in names:
         store.put(f"photos/{name}", content(name))
         store.put(f"photos/{name}.txt", name.encode())
-    store.proxy.delay = 0.02
+    store.proxy.gather(8, "GET", r"\.txt$")
     query = fs.read_folder(store.url("photos"))
     assert select("SELECT text FROM source", query).to_arrow()["text"].to_pylist() == names
     assert len(store.proxy.log) == 41
     assert store.proxy.most_at_once() >= 8
 
     store.proxy.reset()
+    store.proxy.gather(8, "GET", r"\.jpg$")
     assert select("SELECT image FROM source WHERE basename < '30'", query).to_arrow().num_rows == 30
     assert [request.method for request in store.proxy.log] == ["GET"] * 30
     assert store.proxy.most_at_once() >= 8
@@ -160,7 +161,7 @@ def test_a_tar_crosses_the_network_once_in_large_concurrent_ranges(store):
     blobs = noise(300, 100 * KB)["image"].to_pylist()
     tar = tar_bytes((f"{row}.jpg", blob) for row, blob in enumerate(blobs))
     store.put("a.tar", tar)
-    store.proxy.delay = 0.02
+    store.proxy.delay = 0.1
     assert fs.read_webdataset(store.url("a.tar")).to_arrow()["image"].to_pylist() == blobs
     assert store.proxy.received() < 1.05 * len(tar)
     assert len(store.proxy.log) < 40

@@ -10,6 +10,7 @@ from obstore.exceptions import AlreadyExistsError, PermissionDeniedError
 from obstore.store import from_url
 
 from support import hub, servers
+from support.processes import PATIENCE_SECONDS, wait_for
 from support.stores import CLOUDS, on
 
 
@@ -21,8 +22,8 @@ def client(store, **changes):
     return from_url(store.url(), client_options={"allow_http": True}, retry_config={"max_retries": 0}, **options)
 
 
-def fetch(url, **headers):
-    with urlopen(Request(url, headers=headers), timeout=0.5) as response:
+def fetch(url, timeout=PATIENCE_SECONDS, **headers):
+    with urlopen(Request(url, headers=headers), timeout=timeout) as response:
         return response.status, response.read()
 
 
@@ -91,9 +92,10 @@ def test_the_proxy_injects_each_fault(store):
         "stalled body": TimeoutError,
     }
     for fault, error in outcomes.items():
-        store.proxy.inject(fault, times=1)
+        rule = store.proxy.inject(fault, times=1)
         with pytest.raises(error):
-            fetch(store.url())
+            fetch(store.url(), 0.5 if error is TimeoutError else PATIENCE_SECONDS)
+        wait_for(lambda rule=rule: rule.hits)
     store.proxy.reset()
     store.proxy.inject("ignore range", skip=1)
     assert [fetch(store.url(), Range="bytes=2-4") for _ in range(2)] == [(206, b"234"), (200, b"0123456789")]

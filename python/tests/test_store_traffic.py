@@ -13,7 +13,7 @@ from support.writing import begin_with_notes, samples, table
 
 TARS = r"\.tar"
 # Long beside the time between requests that are sent together, so that the proxy can tell the rounds apart.
-DELAY = 0.25
+DELAY = 0.4
 
 
 def stored(size):

@@ -161,13 +161,20 @@ def test_images_are_cropped_and_skipped_as_from_a_list():
     assert [error.row for error in streamed.errors] == [290]
 
 
+@needs_proc
 def test_a_loader_that_is_left_leaves_no_thread_and_no_noise(corpus):
     script = f"""
-        import os, time
+        import contextlib, time
+        from pathlib import Path
+
+        def names():
+            for task in Path("/proc/self/task").iterdir():
+                with contextlib.suppress(OSError):  # It has just ended.
+                    yield (task / "comm").read_text()
+
         batches = iter(fs.Loader("FROM {corpus}", output="numpy"))
         next(batches)
         del batches
-        names = lambda: [open(f"/proc/self/task/{{task}}/comm").read() for task in os.listdir("/proc/self/task")]
         while any("wind" in name or "load" in name for name in names()):
             time.sleep(0.2)
         kept = iter(fs.Loader("FROM {corpus}", output="numpy"))

@@ -11,7 +11,7 @@ import pytest
 
 import ferrosql as fs
 from ferrosql._viewer.engine import Engine, Request
-from support.processes import PATIENCE_SECONDS
+from support.processes import wait_for, wait_for_work
 from support.viewer import viewing
 
 ENDLESS = "SELECT sum(a.n * b.n + c.n) FROM data a, data b, data c"
@@ -26,24 +26,23 @@ def _data(_work_in_tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(Path("scratch").resolve()))
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def is_idle(process):
     spent = process.cpu_times().user
     time.sleep(0.3)
     return process.cpu_times().user == spent
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def start(viewer, text):
     """Returns the connection once the query is at work."""
-    engine = viewer.engine()
-    spent, connection = engine.cpu_times().user, viewer.send("api/run", json.dumps({"sql": text}))
-    wait_until(lambda: engine.cpu_times().user > spent + 0.2)
+    connection = viewer.send("api/run", json.dumps({"sql": text}))
+    wait_for_work(viewer.engine())
     return connection
 
 
@@ -52,7 +51,7 @@ def test_closing_the_connection_stops_a_query():
         engine, connection = viewer.engine(), start(viewer, ENDLESS)
         assert viewer.rows("SELECT max(n) FROM data") == [["19999"]]
         connection.close()
-        wait_until(lambda: is_idle(engine))
+        wait_for(lambda: is_idle(engine))
         assert viewer.engine() == engine
 
 
@@ -62,7 +61,7 @@ def test_a_query_that_will_not_stop_is_ended_with_its_process_and_results_come_b
         rows = viewer.get(result, "rows", start=0, count=5)
         fs.write(pa.table({"n": [7]}), "data", mode="overwrite")
         start(viewer, DEAF).close()
-        wait_until(lambda: not engine.is_running())
+        wait_for(lambda: not engine.is_running())
         assert viewer.get(result, "rows", start=0, count=5) == rows
 
 
@@ -90,5 +89,5 @@ def test_no_process_outlives_the_command(number):
         engine, connection = viewer.engine(), start(viewer, DEAF)
         viewer.process.send_signal(number)
         assert viewer.process.wait() in (128 + number, -number)
-        wait_until(lambda: not engine.is_running() or engine.status() == psutil.STATUS_ZOMBIE)
+        wait_for(lambda: has_ended(engine))
         connection.close()

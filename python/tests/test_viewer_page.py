@@ -119,6 +119,8 @@ def test_histograms_filter_and_back_undoes_it(page):
     bars.nth(3).click()
     expect_status(page, "1 of 16 rows")
     assert page.locator("#row-0 img").evaluate(READ_NUMBER) == 3
+    # The chart is drawn again after the rows, which would end a drag.
+    expect(bars.nth(3)).to_have_attribute("aria-pressed", "true")
     bars.nth(5).drag_to(bars.nth(8))
     expect(page.locator(".chip span")).to_have_text("5 \u2013 8")
     expect(bars.nth(8)).to_have_attribute("aria-pressed", "true")
@@ -138,6 +140,7 @@ def test_text_stays_text_and_the_copied_code_gives_the_rows(page):
     texts = facet(page, HOSTILE[0])
     texts.get_by_role("button", name="1 more").click()
     texts.get_by_title(HOSTILE[1]).click()
+    expect(texts.get_by_title(HOSTILE[1])).to_have_attribute("aria-pressed", "true")
     texts.get_by_title(HOSTILE[3]).click(modifiers=["Control"])
     expect_status(page, "4 of 16 rows")
     page.click("#row-0")

@@ -18,7 +18,7 @@ _FLAGS = [
     "--no-first-run",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-_PATIENCE_MS = PATIENCE_SECONDS * 1000 // 4
+_PATIENCE_MS = PATIENCE_SECONDS * 1000 // 2
 
 
 @contextmanager
@@ -40,6 +40,7 @@ def tab(browser, **options):
     """A page on which no script may fail, and nothing may break the content security policy."""
     problems = []
     with browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options) as context:
+        context.set_default_timeout(_PATIENCE_MS)
         page = context.new_page()
         page.on("pageerror", lambda error: problems.append(error.stack or error.message))
         page.on("console", lambda line: "Content Security" in line.text and problems.append(line.text))

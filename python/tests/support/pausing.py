@@ -1,14 +1,13 @@
 """Writes that stop halfway, so that something else can happen meanwhile."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pyarrow as pa
 
 import ferrosql as fs
-from support.processes import PATIENCE_SECONDS, expect_line, start
+from support.processes import PATIENCE_SECONDS, expect_line, start, wait_for
 from support.writing import files
 
 LARGE_ROWS = 41
@@ -59,9 +58,7 @@ def large_writer(mode):
     before = files()
     with start(_LARGE_WRITER, mode) as process:
         expect_line(process, "paused")
-        while not any(size and name not in before for name, size in files().items()):
-            assert process.poll() is None, "the writer ended before anything was written"
-            time.sleep(0.01)
+        wait_for(lambda: any(size and name not in before for name, size in files().items()))
         yield process
 
 

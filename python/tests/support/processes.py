@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import textwrap
@@ -10,6 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 
 # Only turns a hang into a failure; nothing should come near it.
@@ -53,6 +55,18 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline, "it did not happen"
         time.sleep(0.05)
+
+
+def wait_for_work(process, seconds=0.3):
+    """Until it has computed for so long, which on a busy machine no time on the clock makes sure of."""
+    watched = psutil.Process(process.pid)
+    before = watched.cpu_times().user
+    wait_for(lambda: watched.status() == psutil.STATUS_ZOMBIE or watched.cpu_times().user > before + seconds)
+
+
+def interrupt_at_work(process, seconds=0.3):
+    wait_for_work(process, seconds)
+    process.send_signal(signal.SIGINT)
 
 
 def run(script, *args, env=None):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 from support.processes import PATIENCE_SECONDS
@@ -126,7 +127,6 @@ class _Relay(Handler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.command, self.path, headers, len(body))
         fault = self.server.admit(request)
-        time.sleep(self.server.delay)
         if callable(fault):
             fault()
         if isinstance(fault, int):
@@ -181,10 +181,11 @@ class _Relay(Handler):
 
 
 class Proxy(LoopbackServer):
-    """`translate` may change the headers of each request. Each waits `delay` seconds."""
+    """`translate` may change the headers of each request. None goes on until no other has come for `delay` seconds."""
 
     def __init__(self, upstream_port, translate=lambda headers: headers):
         self.upstream_port, self.translate, self.delay = upstream_port, translate, 0
+        self._round = SimpleNamespace(end=0)
         self.log, self._rules, self._lock = [], [], threading.Lock()
         super().__init__(_Relay)
 
@@ -197,7 +198,28 @@ class Proxy(LoopbackServer):
         with self._lock:
             self.log.append(request)
             request.fault = next((rule.fault for rule in self._rules if rule.strikes(request)), None)
+        self._wait_for_round()
         return request.fault
+
+    def _wait_for_round(self):
+        """Requests that are sent together make one round, even if a busy machine sends them one by one."""
+        with self._lock:
+            if time.monotonic() >= self._round.end:
+                self._round = SimpleNamespace()
+            own = self._round
+            own.end = time.monotonic() + self.delay
+        while (left := own.end - time.monotonic()) > 0:
+            time.sleep(left)
+
+    def gather(self, count, method, target):
+        """Answers none of these requests until so many are waiting. If they never are, `most_at_once` shows it."""
+        barrier = threading.Barrier(count, timeout=PATIENCE_SECONDS / 4)
+
+        def wait():
+            with suppress(threading.BrokenBarrierError):
+                barrier.wait()
+
+        self.inject(wait, method, target, times=count)
 
     def reset(self):
         """Forgets the faults and the log."""
