@@ -38,6 +38,11 @@ fn io_stats() -> (u64, u64, u64, u64) {
     (totals.blobs, totals.blob_bytes, totals.requests, totals.bytes)
 }
 
+#[pyfunction]
+fn sniff(start: &[u8]) -> (String, String) {
+    ferrosql_dataset::Writer::sniff(start)
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     // Signals are handled on the main thread, which is nearly always the one that imports.
@@ -52,6 +57,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     pieces::add_to(module)?;
     module.add_function(wrap_pyfunction!(scanned::read_scanned, module)?)?;
     viewer::add_to(module)?;
+    module.add_function(wrap_pyfunction!(sniff, module)?)?;
     module.add_function(wrap_pyfunction!(dataset::verify, module)?)?;
     module.add_function(wrap_pyfunction!(storage::byte_count, module)?)?;
     module.add_function(wrap_pyfunction!(writing::write, module)?)?;

@@ -1,3 +1,6 @@
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema};
 use ferrosql_dataset::Result;
 use ferrosql_provider as provider;
 use parking_lot::Mutex;
@@ -16,6 +19,13 @@ impl Query {
     /// A stream of no batches.
     fn schema(&self) -> Stream {
         Stream::new(self.0.schema(), [])
+    }
+
+    /// Each one's name and type, and whether it holds numbers. Unlike `schema`, it needs no pyarrow.
+    fn columns(&self) -> Vec<(String, String, bool)> {
+        let about =
+            |field: &Field| (field.name().clone(), field.data_type().to_string(), field.data_type().is_numeric());
+        self.0.schema().fields().iter().map(|field| about(field)).collect()
     }
 
     fn table(&self, py: Python<'_>) -> PyResult<DataFusionTable> {
@@ -89,4 +99,24 @@ impl Batches {
     fn next_rows(&self, py: Python<'_>) -> PyResult<Option<Rows>> {
         detached(py, || self.0.lock().next().transpose())?.map(|batch| Rows::new(py, &batch)).transpose()
     }
+
+    /// The same for printing, with each column under its position, since two may have one name.
+    fn next_printable_rows(&self, py: Python<'_>) -> PyResult<Option<Rows>> {
+        let batch = detached(py, || self.0.lock().next().map(|batch| printable(&batch?)).transpose())?;
+        batch.map(|batch| Rows::new(py, &batch)).transpose()
+    }
+}
+
+/// Dates and times become ISO text, since Python's own hold neither nanoseconds nor every year.
+fn printable(batch: &RecordBatch) -> Result<RecordBatch> {
+    let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
+    for (at, (field, values)) in batch.schema_ref().fields().iter().zip(batch.columns()).enumerate() {
+        use DataType::{Date32, Date64, Time32, Time64, Timestamp, Utf8};
+        let is_moment = matches!(values.data_type(), Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..));
+        let values = if is_moment { cast(values, &Utf8)? } else { values.clone() };
+        fields.push(field.as_ref().clone().with_name(at.to_string()).with_data_type(values.data_type().clone()));
+        columns.push(values);
+    }
+    let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), columns, &rows)?)
 }

@@ -115,6 +115,12 @@ impl Writer {
         Ok(Self { job, transaction, intake })
     }
 
+    /// The codec and the extension that it gives a blob which starts so.
+    pub fn sniff(start: &[u8]) -> (String, String) {
+        let modality = crate::manifest::Modality::from(shard::Content::of(start).unwrap_or_default());
+        (modality.codec, modality.ext)
+    }
+
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let Self { job, transaction, intake } = self;
         intake.each(batch, &transaction.start.access, |rows| {

@@ -52,7 +52,9 @@ class Blob:
 
     @functools.cached_property
     def kind(self) -> Kind:
-        """Sound comes in the containers of video too."""
+        """Sound comes in the containers of video too, and the pixels of `image_tensor` as an array."""
+        if self.format.extension == "npy":
+            return "image" if (self.facts("image") or {}).get("channels") == 3 else "bytes"
         is_sound = self.format.kind == "video" and self.facts("video") is None and self.facts("audio") is not None
         return "audio" if is_sound else self.format.kind
 

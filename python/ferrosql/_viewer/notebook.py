@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from ferrosql import _native
 from ferrosql._checks import one_of, whole_number
+from ferrosql._viewer.formats import kind_named
 from ferrosql._viewer.media import Blob
-from ferrosql._viewer.rows import Cell, Rows, kind_by_name
+from ferrosql._viewer.rows import Cell, Rows
 from ferrosql._viewer.text import is_blob, is_number, shortened, type_name
 from ferrosql._wording import counted, size
 from ferrosql.errors import DecodeError, Error
@@ -109,7 +110,7 @@ class _Painter:
 
     def __init__(self, rows: Rows, side: int) -> None:
         self._rows, self._side, self._room = rows, side, MOST_MEDIA_BYTES
-        self._kinds = [kind_by_name(name) for name in rows.schema.names]
+        self._kinds = [kind_named(name) for name in rows.schema.names]
 
     def cell(self, row: int, column: int, cell: Cell) -> str:
         if cell is None:

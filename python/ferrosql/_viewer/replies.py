@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from http import HTTPStatus
 from typing import NamedTuple
 
-from ferrosql._viewer.formats import UNKNOWN, Format
+from ferrosql._viewer.formats import OPAQUE, Format
 
 # A player asks for all that follows, reads what it needs, and would keep one of the browser's few connections busy.
 PART_BYTES = 2 << 20
@@ -40,7 +40,7 @@ def picture(mime: str, body: bytes) -> Reply:
 
 def blob(name: str, found: Format, length: int, wanted: str | None, read: Callable[[int, int], bytes]) -> Reply:
     """`wanted` is a Range header. One that is not a single range of bytes is ignored, as HTTP allows."""
-    disposition = "attachment" if found.mime == UNKNOWN.mime else "inline"
+    disposition = "attachment" if found.mime == OPAQUE else "inline"
     headers = _KEPT | {"Accept-Ranges": "bytes", "Content-Disposition": f'{disposition}; filename="{name}"'}
     status, start, stop = HTTPStatus.OK, 0, length
     if asked := re.fullmatch(r"bytes=(?=.*[0-9])([0-9]{0,19})-([0-9]{0,19})", wanted or ""):
@@ -50,7 +50,7 @@ def blob(name: str, found: Format, length: int, wanted: str | None, read: Callab
         stop = min(length, length if not first else int(last) + 1 if last else start + part)
         if start >= stop:
             status = HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE
-            return whole(UNKNOWN.mime, b"", status, {"Content-Range": f"bytes */{length}"})
+            return whole(OPAQUE, b"", status, {"Content-Range": f"bytes */{length}"})
         status, headers["Content-Range"] = HTTPStatus.PARTIAL_CONTENT, f"bytes {start}-{stop - 1}/{length}"
     parts = (read(at, min(at + PART_BYTES, stop)) for at in range(start, stop, PART_BYTES))
     return Reply(status, found.mime, stop - start, parts, headers)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ferrosql import _native
-from ferrosql._viewer.formats import SIGNATURE_BYTES, Kind
+from ferrosql._viewer.formats import SIGNATURE_BYTES, Kind, kind_named
 from ferrosql._viewer.media import Blob
 from ferrosql._viewer.text import column_texts, is_blob
 from ferrosql.errors import Error
@@ -16,12 +16,7 @@ from ferrosql.errors import Error
 # Text, a blob's length, or NULL.
 Cell: TypeAlias = "str | int | None"
 
-_KINDS: tuple[Kind, ...] = ("image", "audio", "video")
 _BLOBS_TO_TELL_A_KIND = 6
-
-
-def kind_by_name(column: str) -> Kind:
-    return next((kind for kind in _KINDS if kind == column.lower()), "bytes")
 
 
 class Rows:
@@ -57,7 +52,7 @@ class Rows:
                     return kind
         except Error:  # It is reported where the blob would be shown.
             pass
-        return kind_by_name(self.schema.field(column).name)
+        return kind_named(self.schema.field(column).name)
 
     def _rows_with_blobs(self, column: int) -> list[int]:
         last = _BLOBS_TO_TELL_A_KIND if self.listing.reads_blobs(column) else self.count
