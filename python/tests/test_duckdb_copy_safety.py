@@ -107,6 +107,16 @@ def test_they_spare_it_whatever_the_query_does(con, option, query):
     assert fetch(con, "SELECT image FROM 'data' LIMIT 1") == [(blob(0),)]
 
 
+def test_they_spare_it_each_time_that_a_prepared_statement_runs(con):
+    options = "FORMAT ferroload, MODE 'append', PARTITION_BY (label), OVERWRITE"
+    fetch(con, f"PREPARE split AS COPY (SELECT 1 AS v, 2 AS label) TO 'data' ({options})")
+    before = snapshot(".")
+    for _ in range(2):
+        with pytest.raises(duckdb.Error, match="one folder"):
+            fetch(con, "EXECUTE split")
+        assert snapshot(".") == before
+
+
 @pytest.mark.parametrize("options", ["", "MODE 'overwrite'", "MODE 'overwrite', PER_THREAD_OUTPUT, OVERWRITE"])
 @pytest.mark.parametrize("path", [".", "notes.txt", "data/shards"])
 def test_other_files_are_left_alone(con, path, options):

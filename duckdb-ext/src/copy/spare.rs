@@ -17,7 +17,7 @@ use walkdir::{DirEntry, WalkDir};
 const MAX_FILES: usize = 30_000;
 
 pub(super) struct Spare {
-    versions: PathBuf,
+    root: PathBuf,
     files: Vec<(PathBuf, Content)>,
 }
 
@@ -36,31 +36,38 @@ impl Spare {
         // They come back from the end, and a version must not show before its files.
         let versions = root.join("versions");
         files.sort_by_key(|(path, _)| !path.starts_with(&versions) && path.parent() != Some(root));
-        Self { versions, files }
+        Self { root: root.to_owned(), files }
     }
 
-    /// Puts the files back if DuckDB has deleted them, which leaves their folders.
+    /// Puts the files back if DuckDB has deleted them, and keeps them again, as a prepared statement may run again.
     pub fn restore(&mut self) -> Result<()> {
-        if fs::read_dir(&self.versions).is_ok_and(|mut versions| versions.next().is_none()) {
-            // Each file's old blocks are freed before the next is written.
-            while let Some((path, content)) = self.files.pop() {
-                match content.put_at(&path) {
-                    Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-                        return Err(Error::from(error)
-                            .at(format_args!("DuckDB deleted {}, and it cannot be put back", path.display())));
-                    }
-                    _ => {}
-                }
-            }
+        if self.put_back()? {
+            self.files.append(&mut Self::of(&self.root).files);
         }
         Ok(())
+    }
+
+    /// Returns whether they had been deleted, which leaves their folders.
+    fn put_back(&mut self) -> Result<bool> {
+        let is_cleared = fs::read_dir(self.root.join("versions")).is_ok_and(|mut versions| versions.next().is_none());
+        // Each file's old blocks are freed before the next is written.
+        while let Some((path, content)) = self.files.pop_if(|_| is_cleared) {
+            match content.put_at(&path) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+                    let place = format!("DuckDB deleted {}, and it cannot be put back", path.display());
+                    return Err(Error::from(error).at(place));
+                }
+                _ => {}
+            }
+        }
+        Ok(is_cleared)
     }
 }
 
 impl Drop for Spare {
     /// If the query gave no row, DuckDB has not called us since it cleared the target.
     fn drop(&mut self) {
-        let _ = self.restore();
+        let _ = self.put_back();
     }
 }
 
