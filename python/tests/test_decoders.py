@@ -47,6 +47,11 @@ MASKS = {
 }
 
 
+def test_a_mask_in_a_bmp_of_one_bit():
+    mask = encode(Image.fromarray(CLASSES > 1), "BMP")
+    np.testing.assert_array_equal(decoded([mask], fs.Image(mode="index"))[0], CLASSES > 1)
+
+
 @pytest.mark.parametrize("kind", MASKS)
 def test_a_mask_keeps_its_class_numbers(kind):
     np.testing.assert_array_equal(decoded([MASKS[kind]], fs.Image(mode="index"))[0], CLASSES, strict=True)

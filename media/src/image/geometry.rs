@@ -7,6 +7,9 @@ use image::metadata::Orientation;
 use super::{Crop, ImageOptions, MAX_PIXELS};
 use crate::{DecodeError, Random, Result};
 
+/// Resizing takes room for each pixel of a side, however thin the image is.
+const MAX_SIDE: u32 = 1 << 18;
+
 const RANDOM_CROP_TRIES: usize = 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +27,9 @@ impl Size {
         let Self { width, height } = self;
         if self.pixels() as u64 > MAX_PIXELS {
             return Err(DecodeError::new(format!("{width} x {height} is over the limit of {MAX_PIXELS} pixels")));
+        }
+        if width.max(height) > MAX_SIDE {
+            return Err(DecodeError::new(format!("{width} x {height} is over the limit of {MAX_SIDE} pixels a side")));
         }
         Ok(self)
     }

@@ -2,8 +2,6 @@
 //!
 //! A raster holds each as one byte, or as a little-endian `u32` in four channels.
 
-use std::io::Cursor;
-
 use image::DynamicImage;
 use image::metadata::Orientation;
 use png::{BitDepth, ColorType, Transformations};
@@ -21,11 +19,23 @@ pub(super) fn decode(bytes: &[u8], raster: &mut Raster) -> Result<Orientation> {
         return gif::decode_as(bytes, raster, |index, _| [index]);
     }
     if bytes.starts_with(b"BM") {
-        let mut decoder = image::codecs::bmp::BmpDecoder::new(Cursor::new(bytes)).map_err(DecodeError::new)?;
-        decoder.set_indexed_color(decoder.get_palette().is_some());
-        return store_image(other::read(decoder)?, raster);
+        return store_image(other::read_any(&with_grey_palette(bytes))?, raster);
     }
     store_image(other::read_any(bytes)?, raster)
+}
+
+/// A BMP in which each colour of the palette is its own number. The library gives the numbers only of plain 8-bit files.
+fn with_grey_palette(bmp: &[u8]) -> Vec<u8> {
+    const FILE_HEADER_BYTES: usize = 14;
+    const OLD_HEADER_BYTES: usize = 12;
+    let word =
+        |at: usize| bmp.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |word| u32::from_le_bytes(*word) as usize);
+    let (pixels_start, header_bytes, mut copy) = (word(10), word(FILE_HEADER_BYTES), bmp.to_vec());
+    let (bits, entry_bytes) = if header_bytes == OLD_HEADER_BYTES { (word(24), 3) } else { (word(28), 4) };
+    if let Some(palette) = copy.get_mut(FILE_HEADER_BYTES + header_bytes..pixels_start).filter(|_| bits as u16 <= 8) {
+        palette.chunks_exact_mut(entry_bytes).zip(0..=u8::MAX).for_each(|(entry, number)| entry.fill(number));
+    }
+    copy
 }
 
 fn store_image(

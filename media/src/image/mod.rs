@@ -20,6 +20,8 @@ mod signals;
 mod store;
 mod tiff;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use image::metadata::Orientation;
 
 use self::framing::Plan;
@@ -37,6 +39,11 @@ use crate::{DecodeError, Result, npy};
 
 /// About 16,000 by 16,000. An image that declares more is refused before anything is allocated for it.
 pub const MAX_PIXELS: u64 = 1 << 28;
+
+/// The libraries panic on some damage.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(DecodeError::new("the image is damaged")))
+}
 
 /// Holds the buffers that one thread reuses from image to image.
 #[derive(Default)]
@@ -98,7 +105,8 @@ impl ImageDecoder {
             _ => other::decode,
         };
         let is_plain = !is_mask && self.plain_png.decode(bytes, &mut self.decoded).is_some();
-        let orientation = if is_plain { Orientation::NoTransforms } else { decode(bytes, &mut self.decoded)? };
+        let orientation =
+            if is_plain { Orientation::NoTransforms } else { guarded(|| decode(bytes, &mut self.decoded))? };
         let plan = Plan::new(self.decoded.size, orientation, options, framing)?;
         Ok(self.finish(None, &plan, plan.stored_region, options))
     }

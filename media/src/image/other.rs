@@ -6,7 +6,7 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 
 use super::raster::Raster;
-use super::{MAX_PIXELS, Size};
+use super::{MAX_PIXELS, Size, info};
 use crate::{DecodeError, Result};
 
 pub(super) fn decode(bytes: &[u8], raster: &mut Raster) -> Result<Orientation> {
@@ -34,12 +34,13 @@ pub(super) fn read_any(bytes: &[u8]) -> Result<(DynamicImage, Size, Orientation)
     limits.max_alloc = Some(8 * MAX_PIXELS);
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
     reader.limits(limits);
-    read(reader.into_decoder().map_err(DecodeError::new)?)
-}
-
-pub(super) fn read(mut decoder: impl ImageDecoder) -> Result<(DynamicImage, Size, Orientation)> {
+    let mut decoder = reader.into_decoder().map_err(DecodeError::new)?;
     let (width, height) = decoder.dimensions();
     let size = Size { width, height }.within_limit()?;
-    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let orientation = match format {
+        ImageFormat::WebP => info::webp::orientation(&mut Cursor::new(bytes)),
+        _ => decoder.orientation().ok(),
+    };
+    let orientation = orientation.unwrap_or(Orientation::NoTransforms);
     Ok((DynamicImage::from_decoder(decoder).map_err(DecodeError::new)?, size, orientation))
 }

@@ -2,6 +2,7 @@
 
 mod jpeg;
 mod png;
+pub(super) mod webp;
 
 use std::io::{BufRead, Read, Seek};
 
@@ -11,7 +12,7 @@ use tiff::ColorType;
 use tiff::tags::Tag;
 
 use super::geometry::Turn;
-use super::{Size, pixels};
+use super::{Size, guarded, pixels};
 use crate::npy::{self, Header, Start};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +35,7 @@ pub fn info(mut input: impl BufRead + Seek) -> Option<ImageInfo> {
         [0xff, 0xd8, ..] => ("jpeg", jpeg::probe(input)),
         b"\x89PNG" => ("png", png::probe(input)),
         b"GIF8" => ("gif", gif(input)),
-        b"II*\0" | b"MM\0*" => ("tiff", tiff(input)),
+        b"II*\0" | b"MM\0*" => ("tiff", guarded(|| Ok(tiff(input))).ok()?),
         b"RIFF" => ("webp", other(input, ImageFormat::WebP)),
         [b'B', b'M', ..] => ("bmp", other(input, ImageFormat::Bmp)),
         _ if npy::MAGIC.starts_with(&magic) => ("npy", array(input)),
@@ -85,10 +86,14 @@ fn tiff(input: impl Read + Seek) -> Option<Stored> {
     Some((Size { width, height }, channels, orientation.unwrap_or(Orientation::NoTransforms)))
 }
 
-fn other(input: impl BufRead + Seek, format: ImageFormat) -> Option<Stored> {
-    let mut decoder = ImageReader::with_format(input, format).into_decoder().ok()?;
-    let ((width, height), channels) = (decoder.dimensions(), decoder.color_type().channel_count());
-    Some((Size { width, height }, channels.into(), decoder.orientation().unwrap_or(Orientation::NoTransforms)))
+fn other(mut input: impl BufRead + Seek, format: ImageFormat) -> Option<Stored> {
+    let header = guarded(|| {
+        let decoder = ImageReader::with_format(&mut input, format).into_decoder().ok();
+        Ok(decoder.map(|decoder| (decoder.dimensions(), decoder.color_type().channel_count())))
+    });
+    let ((width, height), channels) = header.ok()??;
+    let orientation = if format == ImageFormat::WebP { webp::orientation(&mut input) } else { None };
+    Some((Size { width, height }, channels.into(), orientation.unwrap_or(Orientation::NoTransforms)))
 }
 
 fn array(mut input: impl Read) -> Option<Stored> {
