@@ -4,9 +4,22 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayData, ArrayRef, AsArray, ListArray, MutableArrayData, make_array};
 use arrow::buffer::{Buffer, MutableBuffer};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, FieldRef};
 
 use crate::Result;
+
+pub(crate) fn children(data_type: &DataType) -> Vec<&FieldRef> {
+    use DataType::*;
+    match data_type {
+        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) | Map(item, _) => {
+            vec![item]
+        }
+        Struct(fields) => fields.iter().collect(),
+        Union(fields, _) => fields.iter().map(|(_, field)| field).collect(),
+        RunEndEncoded(ends, values) => vec![ends, values],
+        _ => Vec::new(),
+    }
+}
 
 /// A copy that starts at the start of its buffers, and keeps no larger array alive.
 pub(crate) fn compacted(array: &ArrayRef) -> Result<ArrayRef> {

@@ -75,6 +75,14 @@ impl Error {
         })
     }
 
+    /// As [`Self::catching`], around the decoders of Parquet and Arrow, which panic on some damage.
+    pub fn decoding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+        Self::catching(work).map_err(|error| match error.kind {
+            ErrorKind::Internal => Self::corrupt(format_args!("it is damaged: {error}")),
+            _ => error,
+        })
+    }
+
     /// The error of ours that a library wrapped on its way up, if there is one.
     pub fn within(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
         std::iter::successors(Some(error), |error| error.source()).find_map(|error| {

@@ -12,6 +12,7 @@ mod error;
 mod index;
 pub mod io_stats;
 mod ledger;
+pub mod limits;
 mod listings;
 mod manifest;
 pub mod parallel;

@@ -38,7 +38,7 @@ pub(crate) fn version_file(root: &Location, number: u64) -> Result<Location> {
 
 /// `None` where the store does not tell.
 fn version_numbers(root: &Location) -> Result<Option<Vec<u64>>> {
-    let number = |name: &String| name.strip_prefix('v')?.strip_suffix(".json")?.parse().ok();
+    let number = |name: &String| name.strip_prefix('v')?.strip_suffix(".json")?.parse::<i64>().ok()?.try_into().ok();
     let names = unless_missing(root.resolve("versions")?.file_names())?.flatten();
     Ok(names.map(|names| names.iter().filter_map(number).collect::<BTreeSet<u64>>().into_iter().collect()))
 }

@@ -64,14 +64,9 @@ impl BlobReader {
     }
 
     fn look_at<T>(&self, cell: Cell<'_>, first_bytes: u64, look: impl FnOnce(&mut BlobCursor<'_>) -> T) -> Result<T> {
-        let blame = |error: Error| match cell {
-            Cell::Member(member) => self.blame(&member, error),
-            Cell::File { path, .. } => error.at(path),
-            Cell::Inline(_) => error,
-        };
         let mut cursor = self.cursor(cell, first_bytes)?;
         let found = look(&mut cursor);
-        cursor.failure.map_or(Ok(found), |error| Err(blame(error)))
+        cursor.failure.map_or(Ok(found), |error| Err(self.blame_cell(cell, error)))
     }
 
     fn cursor<'a>(&self, cell: Cell<'a>, first_bytes: u64) -> Result<BlobCursor<'a>> {

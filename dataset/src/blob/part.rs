@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::member::{self, BLOCK};
-use super::{BlobReader, Member, Scratch};
+use super::{BlobReader, Cell, Member, Scratch};
 use crate::storage::Object;
 use crate::{Error, Result, io_stats};
 
@@ -28,8 +28,8 @@ impl BlobReader {
         scratch: &'a mut Scratch,
     ) -> Result<OpenMember<'a>> {
         let shard = self.shard(&member)?;
-        let (bytes, start_length) =
-            (scratch.sized(BLOCK + member.length as usize), start_length.min(member.length as usize));
+        let length = self.whole_length(Cell::Member(member))?;
+        let (bytes, start_length) = (scratch.sized(BLOCK + length), start_length.min(length));
         shard
             .read_into(member.offset - BLOCK as u64, &mut [IoSliceMut::new(&mut bytes[..BLOCK + start_length])])
             .and_then(|()| member::check(&bytes[..BLOCK], &member))

@@ -14,7 +14,7 @@ use super::remote::RemoteShards;
 use super::stored_files::FilesAhead;
 use super::{Cell, Member, members_of};
 use crate::storage::Object;
-use crate::{Error, Location, Result, io_stats};
+use crate::{Error, Location, Result, io_stats, limits};
 
 /// Well under the usual limit of 1,024 descriptors, so that several loaders fit in one process.
 const OPEN_SHARDS: usize = 128;
@@ -80,6 +80,14 @@ impl BlobReader {
         error.at(format_args!("shard {}, sample {}", self.location(member), member.sample_id))
     }
 
+    pub(super) fn blame_cell(&self, cell: Cell<'_>, error: Error) -> Error {
+        match cell {
+            Cell::Member(member) => self.blame(&member, error),
+            Cell::File { path, .. } => error.at(path),
+            Cell::Inline(_) => error,
+        }
+    }
+
     pub(super) fn shard(&self, member: &Member) -> Result<Arc<Object>> {
         let open = || Object::open_unnamed(&self.location(member), None).map(Arc::new);
         let shard = self.remote_shard(member).unwrap_or_else(|| self.open.get_or_insert_with(&member.shard, open));
@@ -88,12 +96,17 @@ impl BlobReader {
             .map_err(|error| self.blame(member, error))
     }
 
+    /// The size of a blob that is about to be held whole.
+    pub(super) fn whole_length(&self, cell: Cell<'_>) -> Result<usize> {
+        limits::blob_bytes(cell.length()).map_err(|error| self.blame_cell(cell, error))
+    }
+
     /// Reads one blob, and lends its bytes.
     pub fn read<'a>(&self, cell: Cell<'a>, scratch: &'a mut Scratch) -> Result<&'a [u8]> {
         match cell {
             Cell::Inline(bytes) => Ok(bytes),
-            Cell::File { path, length, .. } => {
-                let bytes = scratch.sized(length as usize);
+            Cell::File { path, .. } => {
+                let bytes = scratch.sized(self.whole_length(cell)?);
                 match cell.stored_file() {
                     Some(file) => self.fetch_files(vec![(file, bytes)])?,
                     None => read_file(path, bytes)?,
@@ -102,7 +115,7 @@ impl BlobReader {
             }
             Cell::Member(member) => {
                 let shard = self.shard(&member)?;
-                let bytes = scratch.sized(BLOCK + member.length as usize);
+                let bytes = scratch.sized(BLOCK + self.whole_length(cell)?);
                 shard
                     .read_into(member.offset - BLOCK as u64, &mut [IoSliceMut::new(bytes)])
                     .and_then(|()| member::check(&bytes[..BLOCK], &member))
@@ -161,7 +174,7 @@ impl BlobReader {
                     last = Some((member.shard, self.shard(&member)?));
                 }
             }
-            Ok(cell.length() as usize)
+            self.whole_length(cell)
         };
         cells.iter().map(|cell| cell.map(Cell::unpack).map(&mut length).transpose()).collect()
     }

@@ -13,7 +13,7 @@ use super::{BlobReader, Member};
 use crate::runtime::wait_interruptibly;
 use crate::storage::Object;
 use crate::storage::remote::{self, Held, RemoteFile, SEGMENT_BYTES, Wanted};
-use crate::{Error, ErrorKind, Location, Result, io_stats};
+use crate::{Error, ErrorKind, Location, Result, io_stats, limits};
 
 /// Above this, a request for each blob costs little beside its bytes.
 const SMALL_BLOB_BYTES: u64 = 16 << 10;
@@ -104,6 +104,7 @@ impl BlobReader {
         let range = |(at, member): (usize, &Member)| {
             let shard = open.get(&member.shard)?.as_ref().ok()?;
             member::check_bounds(shard, member.offset, member.length).ok()?;
+            limits::blob_bytes(length.min(member.length)).ok()?;
             Some((at, (shard.remote.clone()?, with_header(member, length))))
         };
         Ok(members.iter().enumerate().filter_map(range).unzip())

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{BlobReader, Cell};
 use crate::storage::remote::{self, RemoteFile};
-use crate::{Error, ErrorKind, Location, Result, io_stats};
+use crate::{Error, ErrorKind, Location, Result, io_stats, limits};
 
 /// A URL, a size and an ETag.
 pub(super) type StoredFile<'a> = (&'a str, u64, &'a str);
@@ -64,6 +64,7 @@ impl BlobReader {
         let missing: Vec<usize> = (0..files.len()).filter(|&at| found[at].is_none()).collect();
         let whole = |&at: &usize| {
             let (url, size, e_tag) = files[at];
+            limits::blob_bytes(size).map_err(|error| error.at(url))?;
             Ok((Arc::new(RemoteFile::listed(self.locate_file(url)?, size, e_tag)), 0..size))
         };
         let wanted = missing.iter().map(whole).collect::<Result<Vec<_>>>()?;

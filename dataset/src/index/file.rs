@@ -10,15 +10,17 @@ use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection, RowSelector};
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
-use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder, ParquetMetaDataReader};
 
 use super::cache::{COLUMNS, ColumnKey, FOOTER_NAMES, FOOTERS};
 use super::{TextKinds, Vectors, Zones};
 use crate::storage::{Object, Stamp};
-use crate::{Error, Location, Result};
+use crate::{Error, Location, Result, limits};
 
 /// Holds the footer and the page indexes of most files.
 const TAIL_BYTES: u64 = 64 << 10;
+/// A row group may be decoded whole. No common writer makes larger ones.
+const MAX_GROUP_ROWS: i64 = 1 << 26;
 
 /// A Parquet file whose columns are read by position, because ferroload can give two of them one name.
 #[derive(Debug)]
@@ -41,6 +43,29 @@ struct ColumnFacts {
     vectors: OnceLock<Option<Vectors>>,
 }
 
+/// The footer, with the page indexes.
+fn read_metadata(object: &Object) -> Result<ParquetMetaData> {
+    let footer = limits::parquet_footer(object.size, |range| Ok(object.read_ranges(&[range])?.remove(0)))?;
+    let footer = ParquetMetaDataReader::decode_metadata(&footer)?;
+    let chunks = footer.row_groups().iter().flat_map(|group| group.columns());
+    let offset_indexes: Vec<i64> = chunks.filter_map(|chunk| chunk.offset_index_offset()).collect();
+    let mut decoder = ParquetMetaDataPushDecoder::try_new_with_metadata(object.size, footer)?
+        .with_page_index_policy(PageIndexPolicy::Optional);
+    loop {
+        let ranges = match decoder.try_decode()? {
+            DecodeResult::NeedsData(ranges) => ranges,
+            DecodeResult::Data(metadata) => return Ok(metadata),
+            DecodeResult::Finished => return Err(Error::corrupt("it has no Parquet footer")),
+        };
+        let found = object.read_ranges(&ranges)?;
+        for (range, bytes) in ranges.iter().zip(&found) {
+            let within = |&start: &i64| bytes.get((start as u64).checked_sub(range.start)? as usize..);
+            offset_indexes.iter().filter_map(within).try_for_each(limits::check_offset_index)?;
+        }
+        decoder.push_ranges(ranges, found)?;
+    }
+}
+
 impl IndexFile {
     pub fn open(location: &Location) -> Result<Arc<Self>> {
         // A footer that is likely to be known already is not fetched along with the file's stamp.
@@ -52,7 +77,7 @@ impl IndexFile {
         if let Some(file) = FOOTERS.get().get(&key).filter(|file| file.location().is_reached_as(location)) {
             return Ok(file);
         }
-        let file = Arc::new(Error::catching(|| Self::read_footer(object)).map_err(|error| error.at(location))?);
+        let file = Arc::new(Error::decoding(|| Self::read_footer(object)).map_err(|error| error.at(location))?);
         if settled {
             FOOTER_NAMES.get().insert(key.0.clone(), ());
             FOOTERS.get().insert(key, Arc::clone(&file));
@@ -62,19 +87,15 @@ impl IndexFile {
 
     fn read_footer(object: Object) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let mut decoder =
-            ParquetMetaDataPushDecoder::try_new(object.size)?.with_page_index_policy(PageIndexPolicy::Optional);
-        let metadata = loop {
-            match decoder.try_decode()? {
-                DecodeResult::NeedsData(ranges) => decoder.push_ranges(ranges.clone(), object.read_ranges(&ranges)?)?,
-                DecodeResult::Data(metadata) => break metadata,
-                DecodeResult::Finished => return Err(Error::corrupt("it has no Parquet footer")),
-            }
-        };
-        let mut group_starts = vec![0u64];
+        let (metadata, mut group_starts) = (read_metadata(&object)?, vec![0u64]);
         for group in metadata.row_groups() {
-            let rows = u32::try_from(group.num_rows()).map_err(|_| Error::corrupt("a row group's size is invalid"))?;
-            group_starts.push(group_starts[group_starts.len() - 1] + u64::from(rows));
+            let rows @ 0..=MAX_GROUP_ROWS = group.num_rows() else {
+                return Err(limits::refusal(format_args!(
+                    "a row group has {} rows, over the limit of {MAX_GROUP_ROWS}",
+                    group.num_rows() as u64
+                )));
+            };
+            group_starts.push(group_starts[group_starts.len() - 1] + rows as u64);
         }
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let footer = ArrowReaderMetadata::try_new(Arc::new(metadata), options)?;
@@ -191,7 +212,7 @@ impl IndexFile {
         for ((start, end), mut columns) in missing {
             columns.sort_unstable();
             columns.dedup();
-            let decoded = Error::catching(|| self.decode(group, &columns, start..end))?;
+            let decoded = Error::decoding(|| self.decode(group, &columns, start..end))?;
             for (column, array) in columns.into_iter().zip(decoded.columns()) {
                 cache.insert(key(column, &(start..end)), Arc::clone(array));
                 arrays.insert(column, wanted_part(array, &(start..end)));
@@ -209,6 +230,17 @@ impl IndexFile {
         Some(start..starts.filter(|&start| start >= rows.end).min().unwrap_or(last))
     }
 
+    /// `pages` lie at `start`, in one column of the group.
+    fn check_pages(&self, group: usize, start: u64, mut pages: &[u8]) -> Result<()> {
+        let holds = |(first, length): (u64, u64)| (first..first + length).contains(&start);
+        let chunk = self.metadata().row_group(group).columns().iter().find(|chunk| holds(chunk.byte_range()));
+        while !pages.is_empty() {
+            let codec = chunk.ok_or_else(|| Error::corrupt("a page lies outside its column"))?.compression();
+            pages = pages.get(limits::check_page(pages, codec)? as usize..).unwrap_or_default();
+        }
+        Ok(())
+    }
+
     fn decode(&self, group: usize, columns: &[usize], rows: Range<u64>) -> Result<RecordBatch> {
         let (skipped, count) = ((rows.start - self.group_starts[group]) as usize, (rows.end - rows.start) as usize);
         let mut builder = ParquetPushDecoderBuilder::new_with_metadata(self.footer.clone())
@@ -224,7 +256,12 @@ impl IndexFile {
         loop {
             match decoder.try_decode()? {
                 DecodeResult::NeedsData(ranges) => {
-                    decoder.push_ranges(ranges.clone(), self.object.read_ranges(&ranges)?)?;
+                    let found = self.object.read_ranges(&ranges)?;
+                    ranges
+                        .iter()
+                        .zip(&found)
+                        .try_for_each(|(range, pages)| self.check_pages(group, range.start, pages))?;
+                    decoder.push_ranges(ranges, found)?;
                 }
                 DecodeResult::Data(batch) => batches.push(batch),
                 DecodeResult::Finished => break,

@@ -11,13 +11,17 @@ use serde_json::{Map, Value};
 pub(crate) use self::extension::{
     Adoption, Commit, DeclaredColumns, EXTENSION_VERSION, Extension, FileDigest, LayerFacts, Operation,
 };
-use crate::{Error, ErrorKind, Location, Result};
+use crate::{Error, ErrorKind, Location, Result, limits};
 
 const FORMAT_VERSION: u32 = 1;
 const READER_VERSION: u32 = 2;
 /// Where the base's shards lie, and those of every layer that we write.
 pub(crate) const SHARDS_DIR: &str = "shards/";
 pub(crate) const MAX_JSON_BYTES: u64 = 256 << 20;
+/// A value takes two bytes of text at least, and a hundred once it is parsed. Real manifests spend over 20 on each.
+const MAX_JSON_VALUES: usize = 1 << 24;
+/// More than the parts of the largest manifest hold. Plans take room for each run of ids.
+const MAX_ROWS: u64 = 100_000_000_000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -136,7 +140,7 @@ impl Manifest {
     }
 
     pub fn load(location: &Location) -> Result<Self> {
-        let bytes = location.get(MAX_JSON_BYTES)?;
+        let bytes = json_bytes(location)?;
         let is_known = |manifest: &Self| {
             manifest.min_reader_version <= READER_VERSION
                 && manifest.extension().is_none_or(|ours| ours.extension_version <= EXTENSION_VERSION)
@@ -176,7 +180,16 @@ impl Manifest {
             }
             next = next.saturating_add(part.rows);
         }
-        if next != self.index.rows || i64::try_from(next).is_err() {
+        if i64::try_from(self.version).is_err() {
+            return Err(Error::corrupt(format_args!("no dataset can have version {}", self.version)));
+        }
+        if self.index.rows > MAX_ROWS {
+            return Err(limits::refusal(format_args!(
+                "it declares {} rows, over the limit of {MAX_ROWS}",
+                self.index.rows
+            )));
+        }
+        if next != self.index.rows {
             return Err(Error::corrupt(format_args!(
                 "it declares {} rows, but its parts hold {next}",
                 self.index.rows
@@ -215,7 +228,16 @@ impl Manifest {
 }
 
 pub(crate) fn load_json<T: DeserializeOwned>(location: &Location) -> Result<T> {
-    parse_json(&location.get(MAX_JSON_BYTES)?, location)
+    parse_json(&json_bytes(location)?, location)
+}
+
+fn json_bytes(location: &Location) -> Result<impl std::ops::Deref<Target = [u8]>> {
+    let bytes = location.get(MAX_JSON_BYTES)?;
+    let values = || bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+    if bytes.len() > MAX_JSON_VALUES && values() > MAX_JSON_VALUES {
+        return Err(limits::refusal(format_args!("it has over {MAX_JSON_VALUES} values")).at(location));
+    }
+    Ok(bytes)
 }
 
 fn parse_json<T: DeserializeOwned>(bytes: &[u8], location: &Location) -> Result<T> {

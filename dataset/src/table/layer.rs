@@ -11,7 +11,7 @@ use super::layout::{Layout, Stored};
 use super::source::Zone;
 use crate::index::{IndexFile, Zones};
 use crate::manifest::{Adoption, LayerEntry};
-use crate::{Dataset, Error, Result, Version, access};
+use crate::{Dataset, Error, ErrorKind, Result, Version, access};
 
 /// How many times over a layer's pages may span the dataset before each run of ids would reread too much of it.
 const MAX_OVERLAP: u64 = 8;
@@ -123,7 +123,12 @@ impl Layer {
         if spanned / MAX_OVERLAP <= samples {
             return Ok(Order::Clustered(segments));
         }
-        let mut row_of_id = vec![NO_ROW; samples as usize];
+        let mut row_of_id = Vec::new();
+        row_of_id.try_reserve_exact(samples as usize).map_err(|_| {
+            let message = format!("its ids are in no order, and there is no memory to place {samples} rows");
+            Error::new(ErrorKind::MemoryLimit, message).at(file.location())
+        })?;
+        row_of_id.resize(samples as usize, NO_ROW);
         for rows in file.groups() {
             let ids = file.read(&[self.id_column()], rows.clone())?.remove(0);
             for (row, id) in rows.zip(ids.as_primitive::<UInt64Type>()) {

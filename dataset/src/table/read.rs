@@ -13,7 +13,10 @@ use super::columns::{Column, Content};
 use super::layout::Stored;
 use super::source::Source;
 use crate::blob::{BlobReader, CellsBuilder, Place, PlaceSink, ReferencesBuilder, name_hash};
-use crate::{Error, Result, convert};
+use crate::{Error, Result, convert, limits};
+
+/// Of the rows of one read. A value of a fixed size takes its room even where it is NULL.
+const MAX_FIXED_BYTES: u64 = 16 << 30;
 
 /// Some samples of one [stripe](Table::stripes).
 #[derive(Debug)]
@@ -120,6 +123,12 @@ impl Table {
 
     fn first_present(&self, rows: &Rows, column: &Column, stored: Stored<'_>) -> Result<ArrayRef> {
         let data_type = column.field.data_type();
+        if limits::fixed_bytes(data_type).saturating_mul(rows.count() as u64) > MAX_FIXED_BYTES {
+            let (root, name, count) = (self.dataset.root(), column.field.name(), rows.count());
+            return Err(limits::refusal(format_args!(
+                "dataset {root}: column '{name}': {count} rows of {data_type} take over 16 GiB"
+            )));
+        }
         let mut merged: Option<ArrayRef> = None;
         for &source in &column.sources {
             let source = &self.sources[source];

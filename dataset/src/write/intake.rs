@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use super::{given, is_blob, links};
 use crate::blob::{cells_of_references, is_reference, slices_by_bytes};
-use crate::{Access, BlobReader, Error, Result, Table};
+use crate::{Access, BlobReader, Error, Result, Table, limits};
 
 pub(super) struct Intake {
     /// The source's, with its references as blobs.
@@ -19,6 +19,10 @@ pub(super) struct Intake {
 
 /// The columns of a source as they are written.
 pub(super) fn with_references_as_blobs(schema: &Schema) -> Result<SchemaRef> {
+    for field in schema.fields() {
+        limits::check_nesting(field.data_type())
+            .map_err(|error| error.at(format_args!("column '{}'", field.name())))?;
+    }
     let as_blob = |field: &Arc<Field>| match is_reference(field.data_type()) {
         true => Arc::new(Field::new(field.name(), DataType::LargeBinary, true)),
         false => Arc::clone(field),

@@ -8,7 +8,7 @@ use crate::blob::{BLOCK, NAME_BYTES};
 use crate::commit::{FileKind, Transaction};
 use crate::manifest::{Modality, SHARDS_DIR};
 use crate::storage::Upload;
-use crate::{Result, runtime};
+use crate::{Result, limits, runtime};
 
 /// A write of up to this size makes one shard, and leaves it in the page cache.
 const SMALL_WRITE_BYTES: u64 = 64 << 20;
@@ -102,6 +102,7 @@ impl Shards {
         content: Option<Content>,
         blob: &[u8],
     ) -> Result<Place> {
+        limits::blob_bytes(blob.len() as u64).map_err(|error| error.at(format_args!("sample '{basename}'")))?;
         let (number, upload) = match &mut self.open[self.turn] {
             Some(open) => open,
             closed => {

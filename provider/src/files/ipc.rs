@@ -11,16 +11,15 @@ use arrow::buffer::Buffer;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::{read_dictionary, read_footer_length, read_record_batch};
 use arrow::ipc::{self, convert::fb_to_schema};
+use ferrosql_dataset::limits::{MAX_COLUMN_RATIO, check_batch, check_ratio};
 use ferrosql_dataset::{Error, ErrorKind, FileReader, OpenFile, Result};
 
 use super::pieces::{Emit, NumberedPieces, Piece};
 use super::survey::About;
-use crate::formats::unpack::{Bytes, check_ratio, unpacked};
+use crate::formats::unpack::{Bytes, unpacked};
 use crate::formats::{BATCH_BYTES, BATCH_ROWS};
 
 const MAGIC: &[u8] = b"ARROW1";
-/// A column of one value packs very well.
-const MAX_RATIO: u64 = 40_000;
 const MAX_RESERVED_BYTES: u64 = 256 << 20;
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
@@ -69,7 +68,8 @@ impl Message {
             u64::try_from(i64::from_le_bytes(*prefix)).ok()
         };
         let total = buffers.into_iter().flatten().filter_map(claimed).fold(0, u64::saturating_add);
-        check_ratio(self.body.len() as u64, total, MAX_RATIO).map(|()| message)
+        check_ratio(self.body.len() as u64, total, MAX_COLUMN_RATIO)?;
+        check_batch(&message, self.body.len() as u64).map(|()| message)
     }
 }
 

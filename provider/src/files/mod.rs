@@ -24,12 +24,9 @@ pub(crate) use self::options::FileRequest;
 pub(crate) use self::table::FileTable;
 pub use self::table::FilesAbout;
 
-use ferrosql_dataset::{Error, ErrorKind, Location, Result};
+use ferrosql_dataset::{Error, Location, Result};
 
-/// Names the file in an error of `work`. The libraries that decode Parquet and Arrow panic on some damage.
+/// Names the file in an error of `work`.
 fn reading<T>(file: &Location, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    Error::catching(work).map_err(|error| match error.kind() {
-        ErrorKind::Internal => Error::corrupt(format_args!("it is damaged: {error}")).at(file),
-        _ => error.at(file),
-    })
+    Error::decoding(work).map_err(|error| error.at(file))
 }

@@ -1,18 +1,20 @@
 //! Parquet files, read a page at a time. Each column has a reader of its own, so that a store is read ahead of each.
 
-use std::collections::BTreeMap;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use bytes::Bytes;
-use ferrosql_dataset::{Error, FileReader, OpenFile, Result};
+use ferrosql_dataset::{Error, FileReader, OpenFile, Result, limits};
 use parking_lot::Mutex;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::basic::Compression;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 
 const PAGE_HEADER_BYTES: usize = 1024;
@@ -31,13 +33,20 @@ pub(crate) struct Stretch {
 /// The average size of a row's values in these columns, and at least 1.
 pub(crate) fn row_bytes(group: &RowGroupMetaData, leaves: &[usize]) -> usize {
     let chunks = leaves.iter().map(|&leaf| group.column(leaf));
-    let bytes = chunks.map(|chunk| chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0)));
+    // Values that repeat, and NULLs of a fixed size, take next to nothing in the file.
+    let bytes = chunks.map(|chunk| {
+        let least = chunk.num_values().saturating_mul(chunk.column_descr().type_length().max(1).into());
+        chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0)).max(least)
+    });
     (bytes.fold(0, i64::saturating_add) / group.num_rows().max(1)).max(1) as usize
 }
 
 impl ParquetFile {
     pub fn open(file: OpenFile) -> Result<Self> {
-        let footer = ArrowReaderMetadata::load(&Lanes::new(&file), ArrowReaderOptions::new())?;
+        let lanes = Lanes::new(&file);
+        let read = |range: Range<u64>| Ok(lanes.get_bytes(range.start, (range.end - range.start) as usize)?);
+        let footer = ParquetMetaDataReader::decode_metadata(&limits::parquet_footer(file.size(), read)?)?;
+        let footer = ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new())?;
         Ok(Self { file, footer })
     }
 
@@ -64,6 +73,11 @@ impl ParquetFile {
             let lane = Arc::new(Mutex::new(self.file.reader_of(spans.iter().cloned(), ahead as u64)));
             lanes.by_start.extend(spans.iter().map(|span| (span.start, Arc::clone(&lane))));
         }
+        let chunks = groups.iter().flat_map(|group| leaves.iter().map(|&leaf| group.column(leaf)));
+        lanes
+            .unchecked
+            .get_mut()
+            .extend(chunks.map(|chunk| (span(chunk).start, (chunk.compression(), span(chunk).end))));
         let failure = Arc::clone(&lanes.failure);
         let mask = ProjectionMask::leaves(self.footer.parquet_schema(), leaves.iter().copied());
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(lanes, self.footer.clone());
@@ -94,6 +108,8 @@ struct Lanes {
     size: u64,
     /// Each column's reader, by the starts of its chunks. The one at 0 serves what lies in none.
     by_start: BTreeMap<u64, Lane>,
+    /// Where each chunk's next page starts, with the chunk's codec and end.
+    unchecked: Mutex<HashMap<u64, (Compression, u64)>>,
     /// The library keeps only the text of a read's error, and a store that refuses is no damaged file.
     failure: Arc<Mutex<Option<Error>>>,
 }
@@ -101,7 +117,7 @@ struct Lanes {
 impl Lanes {
     fn new(file: &OpenFile) -> Self {
         let by_start = BTreeMap::from([(0, Arc::new(Mutex::new(file.reader())))]);
-        Self { size: file.size(), by_start, failure: Arc::default() }
+        Self { size: file.size(), by_start, unchecked: Mutex::default(), failure: Arc::default() }
     }
 
     fn cursor(&self, position: u64) -> Cursor {
@@ -136,12 +152,20 @@ impl ChunkReader for Lanes {
     type T = BufReader<Cursor>;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        Ok(BufReader::with_capacity(PAGE_HEADER_BYTES, self.cursor(start)))
+        let buffered = |position| BufReader::with_capacity(PAGE_HEADER_BYTES, self.cursor(position));
+        let (mut reader, mut unchecked) = (buffered(start), self.unchecked.lock());
+        if let Some((codec, end)) = unchecked.remove(&start) {
+            let first = reader.fill_buf()?;
+            let size = limits::check_page(first.chain(buffered(start + first.len() as u64)), codec)
+                .map_err(|error| ParquetError::General(self.failure.lock().insert(error).to_string()))?;
+            unchecked.extend((start + size < end).then_some((start + size, (codec, end))));
+        }
+        Ok(reader)
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
         if start.saturating_add(length as u64) > self.size {
-            return Err(parquet::errors::ParquetError::EOF(format!("it has no {length} bytes at byte {start}")));
+            return Err(ParquetError::EOF(format!("it has no {length} bytes at byte {start}")));
         }
         let mut bytes = vec![0; length];
         self.cursor(start).read_exact(&mut bytes)?;

@@ -2,13 +2,13 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use ferrosql_dataset::limits::check_ratio;
 use ferrosql_dataset::{Error, ErrorKind, OpenFile, Result};
 use flate2::bufread::MultiGzDecoder;
 
 const STORED_BUFFER_BYTES: usize = 64 << 10;
 /// Gzip cannot exceed it, and tables that repeat one row come near.
 const MAX_RATIO: u64 = 1100;
-const ALLOWANCE_BYTES: u64 = 64 << 20;
 
 pub(crate) type Bytes = Box<dyn Read + Send>;
 
@@ -36,15 +36,6 @@ pub(crate) fn mistaken(start: &[u8]) -> Option<Error> {
         _ => return None,
     };
     Some(Error::new(kind, format_args!("it is {what}")))
-}
-
-/// Refuses what would take far more time or memory than the size of its file suggests.
-pub(crate) fn check_ratio(stored: u64, unpacked: u64, ratio: u64) -> Result<()> {
-    if unpacked <= ALLOWANCE_BYTES.saturating_add(stored.saturating_mul(ratio)) {
-        return Ok(());
-    }
-    let message = format!("it unpacks to over {ratio} times its size; if you trust it, unpack it first");
-    Err(Error::new(ErrorKind::Unsupported, message))
 }
 
 /// `stored` has `size` bytes, of which it is at the first, and [`is_packed`].

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, UnionMode};
+use arrow::datatypes::{DataType, UnionMode};
 
 use super::messages::{Head, parse};
+use crate::arrays::children;
 use crate::take::memory::{Part, Weighed};
 use crate::take::source::Reader;
 use crate::{Error, Result};
@@ -33,19 +34,6 @@ pub(super) struct Batch {
     pub rows: u64,
     pub is_compressed: bool,
     pub columns: Vec<Node>,
-}
-
-pub(super) fn children(data_type: &DataType) -> Vec<&FieldRef> {
-    use DataType::*;
-    match data_type {
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) | Map(item, _) => {
-            vec![item]
-        }
-        Struct(fields) => fields.iter().collect(),
-        Union(fields, _) => fields.iter().map(|(_, field)| field).collect(),
-        RunEndEncoded(ends, values) => vec![ends, values],
-        _ => Vec::new(),
-    }
 }
 
 /// A message lists the arrays and the buffers of all columns, depth first.

@@ -6,7 +6,8 @@ use arrow::array::{ArrayData, BooleanBufferBuilder, ByteView, OffsetSizeTrait};
 use arrow::buffer::Buffer;
 use arrow::datatypes::DataType;
 
-use super::batch::{Node, children};
+use super::batch::Node;
+use crate::arrays::children;
 use crate::take::push_joined;
 use crate::take::source::Reader;
 use crate::{Error, Result};

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::take::memory::{Part, Weighed};
 use crate::take::source::Reader;
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 const MAGIC: &[u8] = b"ARROW1";
 /// The footer's length and the magic.
@@ -101,21 +101,23 @@ impl Head {
         file.noted(Part::Batches, &(0..file.size()), || {
             let (mut batches, mut end) = (Batches { messages: Vec::new(), starts: vec![0] }, 0u64);
             let mut add = |message: Message<'_>, span| {
+                limits::check_batch(&message, file.size())?;
                 if let Some(batch) = message.header_as_record_batch().filter(|batch| batch.length() > 0) {
                     end = end.saturating_add(batch.length() as u64);
                     batches.messages.push(span);
                     batches.starts.push(end);
                 }
+                Ok::<_, Error>(())
             };
             match &self.listing {
                 Listing::Footer(spans) => {
                     for spans in spans.chunks(MESSAGES_AT_ONCE) {
                         for (span, bytes) in spans.iter().zip(file.read_many(spans)?) {
-                            add(parse(&bytes)?, span.clone());
+                            add(parse(&bytes)?, span.clone())?;
                         }
                     }
                 }
-                &Listing::Stream(mut position) => while step(file, &mut position, &mut add)?.is_some() {},
+                &Listing::Stream(mut position) => while step(file, &mut position, &mut add)?.transpose()?.is_some() {},
             }
             Ok(batches)
         })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::Fields;
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
 use parquet::basic::Compression;
-use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, FooterTail, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescPtr};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -14,9 +14,8 @@ use super::plain::fixed_width;
 use crate::take::Extent;
 use crate::take::memory::{Part, Weighed};
 use crate::take::source::Reader;
-use crate::{Error, ErrorKind, Result};
+use crate::{Result, limits};
 
-const TAIL_BYTES: u64 = 8;
 /// About what the library's description of a leaf takes.
 const LEAF_BYTES: usize = 512;
 
@@ -78,13 +77,7 @@ impl Footer {
     }
 
     fn read(file: &Reader<'_>) -> Result<Self> {
-        let too_short = || Error::corrupt("it is too short for its Parquet footer");
-        let end = file.size().checked_sub(TAIL_BYTES).ok_or_else(too_short)?;
-        let tail = FooterTail::try_from(&file.read(end..file.size())?[..])?;
-        if tail.is_encrypted_footer() {
-            return Err(Error::new(ErrorKind::Unsupported, "it is encrypted"));
-        }
-        let bytes = file.read(end.checked_sub(tail.metadata_length() as u64).ok_or_else(too_short)?..end)?;
+        let bytes = limits::parquet_footer(file.size(), |range| file.read(range))?;
         let whole = ParquetMetaDataReader::decode_metadata(&bytes)?;
         let (about, groups) = (whole.file_metadata(), whole.row_groups());
         let fields = parquet_to_arrow_schema(about.schema_descr(), about.key_value_metadata())?.fields().clone();

@@ -13,7 +13,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::Leaf;
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 /// The start of a page. It learns where the page's body lies from being asked for it.
 struct Start {
@@ -65,6 +65,7 @@ impl Leaf<'_> {
     }
 
     pub(super) fn decompress(&self, page: Bytes) -> Result<Page> {
+        limits::check_page(&page[..], self.chunk.codec)?;
         let length = page.len() as u64;
         let page = self.reader(Arc::new(page), length, self.chunk.codec)?.get_next_page()?;
         page.ok_or_else(|| Error::corrupt("a page is missing"))

@@ -15,7 +15,7 @@ use super::page::Header;
 use super::{Leaf, hybrid, snappy};
 use crate::take::memory::{Part, Weighed};
 use crate::take::spread;
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 /// Nearly always enough for a header, and for a header with the repetition levels. It grows where it is not.
 const HEADER_BYTES: u64 = 1 << 10;
@@ -80,7 +80,9 @@ impl Leaf<'_> {
         let mut decoder = ParquetMetaDataPushDecoder::try_new_with_metadata(self.file.size(), footer)?
             .with_column_index_policy(PageIndexPolicy::Skip)
             .with_offset_index_policy(PageIndexPolicy::Optional);
-        decoder.push_range(index.clone(), self.file.read(index)?)?;
+        let bytes = self.file.read(index.clone())?;
+        limits::check_offset_index(&bytes)?;
+        decoder.push_range(index, bytes)?;
         let DecodeResult::Data(footer) = decoder.try_decode()? else { return self.walked() };
         let Some(groups) = footer.offset_index() else { return self.walked() };
         let listed = groups[0][0].page_locations();

@@ -11,6 +11,9 @@ use memchr::{memchr, memchr2, memchr3};
 use crate::formats::chunks::after_last_line;
 use crate::formats::text::line_ends;
 
+/// Empty ones may follow the last column, and each takes room. The search for a header sees too little to meet it.
+const MAX_CELLS: usize = 1 << 20;
+
 #[derive(Clone, Default)]
 pub(super) struct Record<'a> {
     pub line: usize,
@@ -140,6 +143,9 @@ impl<'a> Records<'a> {
             cells.push(self.cell()?);
             if self.text.as_bytes().get(self.at) != Some(&self.separator) {
                 return Ok(());
+            }
+            if cells.len() == MAX_CELLS {
+                return Err(Error::corrupt(format_args!("line {} has more than {MAX_CELLS} cells", self.line)));
             }
             self.at += 1;
         }

@@ -16,13 +16,17 @@ use super::parser::{Fault, Misfit, Parser, Step, Word};
 use super::shape::position;
 use crate::formats::widen::fits_float;
 
+/// In the lists of one batch. `{}` stands for a NULL in each of the members that other objects have.
+const MAX_LISTED_VALUES: usize = 1 << 26;
+
 pub(super) enum Column {
     Flags(BooleanBuilder),
     Integers(Int64Builder),
     Unsigned(UInt64Builder),
     Floats(Float64Builder),
     Texts(Holds, Spans, String),
-    Lists(Spans, Box<Column>),
+    /// With the most items that it may hold.
+    Lists(Spans, Box<Column>, usize),
     Objects(Objects),
 }
 
@@ -105,7 +109,7 @@ impl Column {
     pub fn new(shape: &Shape) -> Self {
         let texts = |holds| Self::Texts(holds, Spans::new(), String::new());
         match shape {
-            Shape::List(item) => Self::Lists(Spans::new(), Box::new(Self::new(item))),
+            Shape::List(item) => Self::Lists(Spans::new(), Box::new(Self::new(item)), MAX_LISTED_VALUES / item.width()),
             Shape::Object(fields) if !fields.is_empty() => Self::Objects(Objects::new(
                 fields.keys().enumerate().map(|(at, key)| (key.clone(), Some(at))).collect(),
                 fields.iter().map(|(key, shape)| (key.clone(), Self::new(shape))).collect(),
@@ -129,7 +133,7 @@ impl Column {
             Self::Integers(values) => values.len(),
             Self::Unsigned(values) => values.len(),
             Self::Floats(values) => values.len(),
-            Self::Texts(_, spans, _) | Self::Lists(spans, _) => spans.ends.len() - 1,
+            Self::Texts(_, spans, _) | Self::Lists(spans, ..) => spans.ends.len() - 1,
             Self::Objects(objects) => objects.len(),
         }
     }
@@ -141,7 +145,7 @@ impl Column {
             Self::Unsigned(values) => values.append_null(),
             Self::Floats(values) => values.append_null(),
             Self::Texts(_, spans, text) => spans.add(text.len(), false),
-            Self::Lists(spans, items) => spans.add(items.len(), false),
+            Self::Lists(spans, items, _) => spans.add(items.len(), false),
             Self::Objects(objects) => {
                 objects.children.iter_mut().for_each(|(_, child)| child.add_null());
                 objects.nulls.append_null();
@@ -159,8 +163,14 @@ impl Column {
             (Self::Texts(Holds::Json | Holds::Anything, spans, text), Some(b'"' | b'[' | b'{')) => {
                 return parser.copy(text).map(|()| spans.add(text.len(), true));
             }
-            (Self::Lists(spans, items), Some(b'[')) => {
-                return parser.items(b']', |parser| items.add(parser)).map(|()| spans.add(items.len(), true));
+            (Self::Lists(spans, items, most), Some(b'[')) => {
+                let add = |parser: &mut Parser<'_>| match items.len() < *most {
+                    true => items.add(parser),
+                    false => {
+                        Err(Fault::Expected("no more than 2^26 values in lists, with a NULL for each absent key,"))
+                    }
+                };
+                return parser.items(b']', add).map(|()| spans.add(items.len(), true));
             }
             (Self::Objects(objects), Some(b'{')) => return objects.add(parser),
             (_, Some(b'"' | b'[' | b'{')) => false,
@@ -202,7 +212,7 @@ impl Column {
     pub fn reserve(&mut self, times: f64) {
         match self {
             Self::Texts(_, _, text) => text.reserve_exact((text.len() as f64 * times) as usize),
-            Self::Lists(_, items) => items.reserve(times),
+            Self::Lists(_, items, _) => items.reserve(times),
             Self::Objects(objects) => objects.children.iter_mut().for_each(|(_, child)| child.reserve(times)),
             _ => {}
         }
@@ -219,7 +229,7 @@ impl Column {
                 // SAFETY: each end is a length that the `String` once had, and it has only grown since.
                 Arc::new(unsafe { StringArray::new_unchecked(ends, text, nulls.finish()) })
             }
-            Self::Lists(Spans { ends, mut nulls }, items) => {
+            Self::Lists(Spans { ends, mut nulls }, items, _) => {
                 let items = items.finish()?;
                 let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
                 Arc::new(ListArray::try_new(item, OffsetBuffer::new(ends.into()), items, nulls.finish())?)

@@ -114,7 +114,7 @@ impl Shape {
         self.limit_width();
     }
 
-    fn width(&self) -> usize {
+    pub(super) fn width(&self) -> usize {
         match self {
             Self::List(item) => item.width(),
             Self::Object(fields) => fields.values().map(Self::width).sum::<usize>().max(1),

@@ -2,9 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use ferrosql_dataset::limits::check_ratio;
 use ferrosql_dataset::{Error, FileReader, Location, OpenFile, Result};
 
-use crate::formats::unpack::{self, check_ratio, is_packed, unpacker};
+use crate::formats::unpack::{self, is_packed, unpacker};
 use crate::import::work::Stop;
 
 /// A compressed tar may unpack to this many times its size, plus an allowance. One of tiny members needs about 100.
