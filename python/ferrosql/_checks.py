@@ -48,6 +48,12 @@ def optional_text(option: str, value: object) -> str | None:
     return None if value is None else text(option, value)
 
 
+def texts(option: str, value: object) -> list[str]:
+    """One or several."""
+    several = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return [text(option, one) for one in several]
+
+
 def column_name(option: str, value: object) -> str | None:
     if not isinstance(value, str | None):
         raise ArgumentError(f"{option} must be the name of a column, not {type(value).__name__}")

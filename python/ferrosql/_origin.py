@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ferrosql import _native
 from ferrosql._quoting import identifier
 from ferrosql.errors import UnsupportedError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class Pin(NamedTuple):
@@ -99,6 +100,8 @@ class Table(Origin):
         return self.query
 
     def __reduce__(self) -> Any:
+        import pyarrow as pa
+
         return self.of, (pa.RecordBatchReader.from_stream(self.query.collect()).read_all(),)
 
 

@@ -7,8 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-import pyarrow as pa
-
+from ferrosql import _native
 from ferrosql._wording import counted, size
 
 SHOWN_ROWS = 40
@@ -22,17 +21,11 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else letter.encode("unicode_escape").decode() for letter in text)
 
 
-def rows_of(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, ...]]:
-    """Dates and times come as ISO text, since Python's own hold neither nanoseconds nor every year."""
-
-    def values(column: pa.Array) -> list[Any]:
-        if pa.types.is_timestamp(column.type):
-            return [text and text.replace(" ", "T") for text in column.cast(pa.string()).to_pylist()]
-        is_temporal = pa.types.is_date(column.type) or pa.types.is_time(column.type)
-        return list((column.cast(pa.string()) if is_temporal else column).to_pylist())
-
-    for batch in batches:
-        yield from zip(*map(values, batch.columns), strict=True)
+def rows_of(query: _native.Query) -> Iterator[Collection[Any]]:
+    """With dates and times as ISO text."""
+    batches = query.batches()
+    while rows := batches.next_printable_rows():
+        yield from (row.values() for row in rows)
 
 
 def as_text(value: object) -> str:
@@ -69,7 +62,7 @@ def _fitted(text: str, width: int, to_right: bool) -> str:
 
 
 def table(
-    names: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: Collection[int] = (), full: bool = True
+    names: Sequence[str], rows: Iterable[Iterable[object]], *, numbers: Collection[int] = (), full: bool = True
 ) -> list[str]:
     """The header, a rule and a line for each row. The columns in `numbers` are set to the right, and never cut."""
     most = None if full else 4 * CELL_WIDTH
@@ -87,16 +80,15 @@ def table(
     ]
 
 
-def result_lines(schema: pa.Schema, batches: Iterable[pa.RecordBatch], limit: int, full: bool, lift: str) -> list[str]:
-    """A result that has been cut at `limit` rows, unless that is 0. `lift` is how to ask for all."""
-    if not schema.names:
+def result_lines(query: _native.Query, limit: int, full: bool, lift: str) -> list[str]:
+    """The first `limit` rows, or with 0 all. `lift` is how to ask for all."""
+    columns, rows = query.columns(), rows_of(_native.head(query, limit) if limit else query)
+    names = [name for name, _, _ in columns]
+    if not names:
         return []
-    if schema.names == ["plan_type", "plan"]:
-        plans = (f"{kind}:\n{plan}" for kind, plan in rows_of(batches))
-        return [printable(line) for plan in plans for line in plan.splitlines()]
-    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-    numbers = {at for at, field in enumerate(schema) if any(is_number(field.type) for is_number in tests)}
-    lines = table(schema.names, rows_of(batches), numbers=numbers, full=full)
+    if names == ["plan_type", "plan"]:
+        return [printable(line) for kind, plan in rows for line in f"{kind}:\n{plan}".splitlines()]
+    lines = table(names, rows, numbers={at for at, (_, _, is_number) in enumerate(columns) if is_number}, full=full)
     count = len(lines) - 2
     # To know of one more row, its blob would have to be read, or the query run again.
     return [*lines, f"({counted(count, 'row')}{f', the limit; {lift} shows all' if count == limit > 0 else ''})"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from ferrosql._checks import PathLike, flag, optional_text, path_texts, text, whole_number
+from ferrosql._checks import PathLike, flag, optional_text, path_texts, text, texts, whole_number
 from ferrosql.errors import ArgumentError
 from ferrosql.query import Query
 from ferrosql.session import Session, chosen
@@ -48,11 +48,10 @@ def read_files(
     """
     if not isinstance(rename, Mapping | None):
         raise ArgumentError(f'rename must map old names to new ones, such as {{"txt": "text"}}, not {rename!r}')
-    names = list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else [columns]
     options = {
         "format": optional_text("format", format),
         "rename": {text("rename", old): text("rename", new) for old, new in rename.items()} if rename else None,
-        "columns": None if columns is None else [text("columns", name) for name in names],
+        "columns": None if columns is None else texts("columns", columns),
         "filename": flag("filename", filename),
         "infer_all": flag("infer_all", infer_all),
         "encoding": optional_text("encoding", encoding),

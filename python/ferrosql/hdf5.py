@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from ferrosql._checks import PathLike, path_texts, text
+from ferrosql._checks import PathLike, path_texts, text, texts
 from ferrosql._scanning.files import Edition, library, local_path, reading
 from ferrosql._scanning.hdf5_columns import Column
 from ferrosql._scanning.hdf5_links import datasets, resolve
@@ -49,8 +49,9 @@ def read_hdf5(
     if not paths:
         raise ArgumentError("path names no file")
     with reading(paths[0], *_DAMAGE), _opened(h5py, Edition.of(paths[0]), text("group", group)) as top:
-        named = _named(_texts("columns", columns) if columns is not None else _with_rows(h5py, top), columns)
-    as_blobs = sorted(_texts("blobs", blobs))
+        given = columns.values() if isinstance(columns, Mapping) else columns
+        named = _named(_with_rows(h5py, top) if given is None else texts("columns", given), columns)
+    as_blobs = sorted(texts("blobs", blobs))
     if unknown := [name for name in as_blobs if name not in named]:
         raise ArgumentError(f"blobs names '{unknown[0]}', but the columns are {list(named)}")
     wanted = tuple((name, inside, name in as_blobs) for name, inside in named.items())
@@ -76,14 +77,6 @@ def _matches(pattern: str) -> list[str]:
     raise NotFoundError(f"no file matches {pattern}")
 
 
-def _texts(option: str, value: Any) -> list[str]:
-    values = value.values() if isinstance(value, Mapping) else value
-    return [
-        text(option, one)
-        for one in (values if isinstance(values, Iterable) and not isinstance(values, str) else [values])
-    ]
-
-
 @contextlib.contextmanager
 def _opened(h5py: Any, file: Edition, group: str) -> Iterator[Any]:
     file.check()
@@ -99,9 +92,7 @@ def _with_rows(h5py: Any, top: Any) -> list[str]:
 
 def _named(paths: list[str], columns: object) -> dict[str, str]:
     names = (
-        _texts("columns", list(columns))
-        if isinstance(columns, Mapping)
-        else [p.strip("/").replace("/", "_") for p in paths]
+        texts("columns", columns) if isinstance(columns, Mapping) else [p.strip("/").replace("/", "_") for p in paths]
     )
     named: dict[str, str] = {}
     for name, path in zip(names, paths, strict=True):

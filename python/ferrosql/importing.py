@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Literal
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, absolute, flag, one_of, path_text, path_texts
+from ferrosql._checks import PathLike, absolute, flag, one_of, path_text, path_texts, texts
+from ferrosql._doubts import warn_of
 from ferrosql._origin import Files
-from ferrosql.errors import ArgumentError, DataWarning
 from ferrosql.query import Query
 from ferrosql.session import Session, chosen
 
@@ -74,8 +73,7 @@ def read_webdataset(
     else:
         surveys = [_native.survey_tars(session._native, tars, extensions)]
     query, messages = _native.read_surveyed_tars(session._native, surveys, extensions)
-    for message in messages:
-        warnings.warn(message, DataWarning, stacklevel=2)
+    warn_of(messages)
     return Query(query, Files(session._settings, "read_surveyed_tars", (surveys, extensions)))
 
 
@@ -94,10 +92,7 @@ def read_huggingface(path: PathLike | Iterable[PathLike], *, session: Session | 
 
 
 def _extensions(raw: str | Iterable[str]) -> list[str]:
-    extensions = list(raw) if isinstance(raw, Iterable) and not isinstance(raw, str) else [raw]
-    if not all(isinstance(extension, str) for extension in extensions):
-        raise ArgumentError(f'raw must be extensions, such as ["json"], not {raw!r}')
-    return [extension.lstrip(".").lower() for extension in extensions]
+    return [extension.lstrip(".").lower() for extension in texts("raw", raw)]
 
 
 def _read(
@@ -108,7 +103,6 @@ def _read(
 ) -> Query:
     session = chosen(session)
     query, messages = reader(session._native, paths, *options)
-    for message in messages:
-        warnings.warn(message, DataWarning, stacklevel=3)
+    warn_of(messages)
     from_anywhere = absolute(paths) if isinstance(paths, str) else list(map(absolute, paths))
     return Query(query, Files(session._settings, reader.__name__, (from_anywhere, *options)))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from ferrosql import _native
-from ferrosql._checks import PathLike, flag, one_of, optional_text, text, whole_number
+from ferrosql._checks import PathLike, flag, one_of, optional_text, text, texts, whole_number
 from ferrosql._head import open_head, select
 from ferrosql._layering.code_key import code_key
 from ferrosql._layering.job import LayerJob
@@ -108,7 +108,6 @@ def _input_columns(
         own = {column for row in listing.rows() if row["name"] == layer for column in row["columns"]}
         names = [column for column in session.sql(select(head, "*", None)).schema.names if column not in own]
     else:
-        given = [columns] if isinstance(columns, str) else list(columns)
-        names = [text("columns", column) for column in ["sample_id", "basename", *given, *(decode or {})]]
+        names = ["sample_id", "basename", *texts("columns", columns), *texts("decode", decode or ())]
     distinct = {column.lower(): column for column in reversed(names)}
     return ", ".join(identifier(column) for column in dict.fromkeys(names) if distinct[column.lower()] == column)

@@ -6,8 +6,6 @@ import numbers
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
-import pyarrow as pa
-
 from ferrosql import _native
 from ferrosql._checks import flag, seed_number, whole_number
 from ferrosql._origin import Opaque, Origin, Side
@@ -16,6 +14,7 @@ from ferrosql.errors import ArgumentError
 
 if TYPE_CHECKING:
     import pandas
+    import pyarrow as pa
 
     from ferrosql._viewer.notebook import Preview
 
@@ -33,16 +32,16 @@ class Query:
 
     @property
     def schema(self) -> pa.Schema:
-        return pa.RecordBatchReader.from_stream(self._native.schema()).schema
+        return _reader(self._native.schema()).schema
 
     def to_arrow(self) -> pa.Table:
         """Returns the whole result. For one that may not fit in memory, use `to_batches`."""
-        return pa.RecordBatchReader.from_stream(self._native.collect()).read_all()
+        return _reader(self._native.collect()).read_all()
 
     def to_batches(self) -> Iterator[pa.RecordBatch]:
         """Streams the result in bounded memory. A batch with blobs holds a few megabytes, or one larger row."""
         for batch in self._native.batches():
-            yield from pa.RecordBatchReader.from_stream(batch)
+            yield from _reader(batch)
 
     def to_pandas(self) -> pandas.DataFrame:
         """64-bit integers with NULLs get a nullable type, because floats would round a hash or an id."""
@@ -73,8 +72,7 @@ class Query:
             full: Does not shorten long values.
         """
         limit = whole_number("limit", limit, least=0)
-        first = Query(_native.head(self._native, limit)) if limit else self
-        for line in result_lines(self.schema, first.to_batches(), limit, flag("full", full), "show(0)"):
+        for line in result_lines(self._native, limit, flag("full", full), "show(0)"):
             print(line)
 
     def explain(self) -> str:
@@ -126,6 +124,12 @@ class Query:
 
     def __repr__(self) -> str:
         return f"<ferrosql.Query: {', '.join(f'{field.name} {field.type}' for field in self.schema)}>"
+
+
+def _reader(stream: _native.Stream) -> pa.RecordBatchReader:
+    import pyarrow as pa
+
+    return pa.RecordBatchReader.from_stream(stream)
 
 
 def _planned(origin: Origin) -> Query:

@@ -1,4 +1,4 @@
-"""Sessions, and the default one behind `sql`."""
+"""Sessions, and the default one behind `sql`. Plain SQL text imports neither pyarrow nor NumPy."""
 
 from __future__ import annotations
 
@@ -6,20 +6,15 @@ import dataclasses
 import functools
 import os
 import re
-import sys
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
-import pyarrow as pa
-
 from ferrosql import _native
 from ferrosql._checks import PathLike, absolute, path_text, path_texts, thread_count, whole_number
-from ferrosql._foreign import arrow_stream
+from ferrosql._doubts import warn_of
 from ferrosql._origin import Opaque, Origin, Pin, Settings, Statement, Storage, Table, select_all
 from ferrosql._quoting import identifier, string
-from ferrosql._tensors import plain
-from ferrosql.errors import ArgumentError, DataWarning, QueryError
+from ferrosql.errors import ArgumentError, QueryError
 from ferrosql.query import Query
 
 
@@ -80,9 +75,13 @@ class Session:
         """
         if not isinstance(text, str):
             raise ArgumentError(f"the SQL text must be a str, not {type(text).__name__}")
-        values = _params_table(params)
+        values = None
+        if params is not None:
+            from ferrosql._params import params_table
+
+            values = params_table(params)
         native, pins, effect, table, doubts = self._native.sql(text, values, [])
-        _warn(doubts)
+        warn_of(doubts)
         # A view that is replaced does not depend on its old self just by being named.
         replaced = table if effect == "creates" else None
         mentioned = {
@@ -111,9 +110,11 @@ class Session:
         elif isinstance(source, str | os.PathLike):
             path = path_text("source", source)
             query, pins, _, _, doubts = self._native.read_dataset(path)
-            _warn(doubts)
+            warn_of(doubts)
             origin = Statement(self._settings, f"FROM {string(path)}", None, (Pin(*pins[0]),))
         else:
+            from ferrosql._foreign import arrow_stream
+
             query = self._native.read_table(arrow_stream(source))
             origin = Table(query)
         self._native.register(name, query)
@@ -122,15 +123,6 @@ class Session:
     def _name(self, name: str, origin: Origin | None) -> None:
         others = {known: table for known, table in self._tables.items() if known.lower() != name.lower()}
         self._tables = others if origin is None else others | {name: origin}
-
-
-def _warn(doubts: list[str]) -> None:
-    """Blames the first caller outside this package."""
-    level, frame = 2, sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("ferrosql."):
-        level, frame = level + 1, frame.f_back
-    for doubt in doubts:
-        warnings.warn(doubt, DataWarning, stacklevel=level)
 
 
 def _mentions(text: str, table: str) -> int:
@@ -165,22 +157,9 @@ def as_query(source: Source, session: Session | None = None) -> Query:
         source = chosen(session).sql(source)
     if isinstance(source, Query):
         return source
+    from ferrosql._foreign import arrow_stream
+
     return Query(chosen(session)._native.read_stream(arrow_stream(source)))
-
-
-def _params_table(params: Params) -> pa.Table | None:
-    if params is None:
-        return None
-    if isinstance(params, str | bytes) or not isinstance(params, Sequence | Mapping):
-        raise ArgumentError(f"params must be a list or a dict, not {type(params).__name__}")
-    named = params.items() if isinstance(params, Mapping) else enumerate(params, 1)
-    columns = {}
-    for name, value in named:
-        try:
-            columns[str(name)] = pa.array([os.fspath(value) if isinstance(value, os.PathLike) else plain(value)])
-        except (pa.ArrowException, OverflowError) as error:
-            raise ArgumentError(f"params: the value for ${name} has no SQL type: {error}") from error
-    return pa.table(columns) if columns else None
 
 
 def _byte_count(option: str, size: int | str | None, least: int = 1) -> int | None:

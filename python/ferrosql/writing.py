@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Literal
 
 from ferrosql import _native
 from ferrosql._checks import PathLike, flag, optional_text, path_text, text
+from ferrosql._doubts import warn_of
 from ferrosql._head import open_head, select
 from ferrosql._progress import progress_bar
-from ferrosql.errors import AccessError, DataWarning
+from ferrosql.errors import AccessError
 from ferrosql.session import Params, Session, Source, as_query, chosen
 
 
@@ -66,7 +66,7 @@ def warn_of_unreadable_links(head: _native.Head) -> None:
     try:
         head.check_links()
     except AccessError as error:
-        warnings.warn(f"the dataset is written, but its blobs cannot be read yet: {error}", DataWarning, 3)
+        warn_of([f"the dataset is written, but its blobs cannot be read yet: {error}"])
 
 
 def delete(path: PathLike, where: str, *, params: Params = None, session: Session | None = None) -> int:

@@ -1,6 +1,8 @@
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow::compute::cast;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
 use arrow::datatypes::{DataType, Field, Schema};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
 use ferrosql_dataset::Result;
 use ferrosql_provider as provider;
 use parking_lot::Mutex;
@@ -111,12 +113,19 @@ impl Batches {
 fn printable(batch: &RecordBatch) -> Result<RecordBatch> {
     let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
     for (at, (field, values)) in batch.schema_ref().fields().iter().zip(batch.columns()).enumerate() {
-        use DataType::{Date32, Date64, Time32, Time64, Timestamp, Utf8};
+        use DataType::{Date32, Date64, Time32, Time64, Timestamp};
         let is_moment = matches!(values.data_type(), Date32 | Date64 | Time32(_) | Time64(_) | Timestamp(..));
-        let values = if is_moment { cast(values, &Utf8)? } else { values.clone() };
+        let values = if is_moment { as_text(values)? } else { values.clone() };
         fields.push(field.as_ref().clone().with_name(at.to_string()).with_data_type(values.data_type().clone()));
         columns.push(values);
     }
     let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), columns, &rows)?)
+}
+
+/// A cast would fail all rows for one beyond the calendar, such as DuckDB's infinity. Here that row tells the cause.
+fn as_text(values: &ArrayRef) -> Result<ArrayRef> {
+    let formatter = ArrayFormatter::try_new(values, &FormatOptions::new().with_display_error(true))?;
+    let texts = (0..values.len()).map(|row| values.is_valid(row).then(|| formatter.value(row).to_string()));
+    Ok(Arc::new(texts.collect::<StringArray>()))
 }

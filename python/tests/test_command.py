@@ -86,6 +86,13 @@ def test_rows_as_json(facts, data):
     assert both == [{"label": 0, "label_1": 1}]
 
 
+def test_times_keep_their_zone_and_one_beyond_the_calendar_spoils_no_other(facts):
+    pq.write_table(pa.table({"at": pa.array([0, None, 2**63 - 1], pa.timestamp("us", "Asia/Tokyo"))}), "a.parquet")
+    first, second, third = (row["at"] for row in facts("sql", "FROM 'a.parquet'"))
+    assert (first, second) == ("1970-01-01T09:00:00+09:00", None)
+    assert str(2**63 - 1) in third
+
+
 def test_other_statements(run, data):
     assert re.search(r"^\s*BlobFetchExec", run("sql", "EXPLAIN SELECT image FROM 'data'"), re.MULTILINE)
     assert "label_name" in run("sql", "DESCRIBE 'data'")

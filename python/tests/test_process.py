@@ -129,6 +129,26 @@ def test_abandoned_loaders_leave_no_threads_or_files_behind():
     assert run(script) == "True"
 
 
+def test_sql_and_the_command_import_neither_numpy_nor_pyarrow():
+    script = """
+        import contextlib, io
+        from ferrosql.cli import main
+
+        def loaded():
+            return sorted({"numpy", "pyarrow", "pandas", "torch", "psutil", "tqdm"} & sys.modules.keys())
+
+        fs.write("FROM 'data' LIMIT 3", "few")
+        print(len(list(fs.sql("FROM 'few'").rows())), loaded())
+        commands = [["sql", "SELECT now(), * FROM 'few'"], ["info", "few"], ["log", "few"], ["import", "few", "copy"]]
+        with contextlib.redirect_stdout(io.StringIO()):
+            statuses = [main(words) for words in commands]
+        print(statuses, loaded())
+        print(set(fs.__all__) <= set(dir(fs)), all(hasattr(fs, name) for name in fs.__all__), hasattr(fs, "loaded"))
+        print(loaded())
+    """
+    assert run(script).splitlines() == ["3 []", "[0, 0, 0, 0] []", "True True False", "['numpy', 'pyarrow']"]
+
+
 def test_only_torch_output_needs_torch():
     script = f"""
         assert "torch" not in sys.modules

@@ -70,7 +70,7 @@ def command(capsys, *arguments):
 )
 def test_info_names_the_format_and_the_columns(capsys, kind, named, rows):
     size = Path(save(f"data/a.{kind}", numbered(3))).stat().st_size
-    columns = [{"name": "id", "type": "int64"}, {"name": "text", "type": "string"}]
+    columns = [{"name": "id", "type": "Int64"}, {"name": "text", "type": "Utf8"}]
     facts = {"path": "data", "format": named, "files": 1, "bytes": size, "rows": rows, "columns": columns}
     assert command(capsys, "info", "data") == facts
     assert main(["info", f"data/a.{kind}"]) == 0

@@ -3,20 +3,18 @@
 import argparse
 from typing import Any
 
-import pyarrow as pa
-
 import ferrosql as fs
 from ferrosql._head import rows_at
-from ferrosql._quoting import identifier
+from ferrosql._quoting import identifier, string
 from ferrosql._text_table import table
 from ferrosql._wording import counted, size
 from ferrosql.cli import files
-from ferrosql.cli.output import records_of, report
+from ferrosql.cli.output import columns_of, records_of, report
 
 
 def history(dataset: str) -> list[dict[str, Any]]:
     """Newest first."""
-    return list(records_of(fs.sql("SELECT * FROM ferroload_versions(?) ORDER BY version DESC", [dataset])))
+    return list(records_of(fs.sql(f"FROM ferroload_versions({string(dataset)}) ORDER BY version DESC")._native))
 
 
 def info(options: argparse.Namespace) -> None:
@@ -46,14 +44,13 @@ def info(options: argparse.Namespace) -> None:
 
 def _columns(rows: fs.Query) -> list[dict[str, Any]]:
     """The sizes of the blobs come from the index, in which each blob column is followed by its lengths."""
-    session, schema = fs.Session(), rows.schema
+    session, columns = fs.Session(), columns_of(rows._native)
     session.register("dataset", rows)
-    columns: list[dict[str, Any]] = [{"name": field.name, "type": str(field.type)} for field in schema]
-    for position, field in enumerate(schema):
-        if pa.types.is_large_binary(field.type):
-            lengths = identifier(schema.names[position + 1])
+    for position, column in enumerate(columns):
+        if column["type"] == "LargeBinary":
+            lengths = identifier(columns[position + 1]["name"])
             totals = session.sql(f"SELECT count({lengths}) AS blobs, coalesce(sum({lengths}), 0) AS bytes FROM dataset")
-            columns[position] |= {"type": "blob", **next(totals.rows())}
+            column |= {"type": "blob", **next(totals.rows())}
     return columns
 
 

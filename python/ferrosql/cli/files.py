@@ -9,7 +9,7 @@ import ferrosql as fs
 from ferrosql._quoting import string
 from ferrosql._text_table import table
 from ferrosql._wording import counted, size
-from ferrosql.cli.output import report
+from ferrosql.cli.output import columns_of, report
 
 _OPTIONS = ("format", "separator", "encoding", "field", "rename")
 
@@ -53,7 +53,7 @@ def info(options: argparse.Namespace) -> bool:
     if (about := rows._native.files()) is None:
         return False
     kind, files, stored, count = about
-    columns = [{"name": field.name, "type": str(field.type)} for field in rows.schema]
+    columns = columns_of(rows._native)
     facts = {"path": path, "format": kind, "files": files, "bytes": stored, "rows": count, "columns": columns}
     lines = [
         f"Path:   {path}",

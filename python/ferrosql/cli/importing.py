@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> None:
         source, options.dataset, mode=options.mode, link=options.link, pin=options.pin, commit_id=options.commit_id
     )
     written = rows_at(options.dataset, version)
-    rows, columns = written.count(), written.schema.names
+    rows, columns = written.count(), [name for name, _, _ in written._native.columns()]
     facts = {"dataset": options.dataset, "source": kind, "version": version, "rows": rows, "columns": columns}
     summary = f"Imported {KINDS[kind]}. Version {version} of {options.dataset} has {counted(rows, 'row')}."
     report(options.json, facts, [summary, f"Columns: {', '.join(columns)}"])

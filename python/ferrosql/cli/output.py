@@ -6,17 +6,22 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ferrosql import _native
 from ferrosql._text_table import printable, rows_of
-from ferrosql.query import Query
 
 
-def records_of(query: Query) -> Iterator[dict[str, Any]]:
+def columns_of(query: _native.Query) -> list[dict[str, Any]]:
+    """With their types as DESCRIBE spells them."""
+    return [{"name": name, "type": of} for name, of, _ in query.columns()]
+
+
+def records_of(query: _native.Query) -> Iterator[dict[str, Any]]:
     names: list[str] = []
-    for name in query.schema.names:
+    for name, _, _ in query.columns():
         while name in names:
             name += "_1"
         names.append(name)
-    return (dict(zip(names, row, strict=True)) for row in rows_of(query.to_batches()))
+    return (dict(zip(names, row, strict=True)) for row in rows_of(query))
 
 
 def as_json(value: object) -> str:

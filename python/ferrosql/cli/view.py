@@ -5,7 +5,6 @@ import contextlib
 import signal
 import sys
 import threading
-import webbrowser
 
 from ferrosql import _native
 from ferrosql.cli.output import report
@@ -16,6 +15,8 @@ _LEAST_MEMORY = 500_000_000
 
 def run(options: argparse.Namespace) -> None:
     # The other commands are spared the time that these take to load.
+    import webbrowser
+
     from ferrosql._viewer.server import Server
     from ferrosql._viewer.supervisor import Supervisor
 
