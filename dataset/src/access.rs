@@ -1,14 +1,10 @@
 //! Which files a dataset or a reference may make this process read.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use crate::{DerivedCache, Error, ErrorKind, Location, Result, StorageOptions, ledger};
 
 const ALLOW_ROOTS_VARIABLE: &str = "FERROSQL_ALLOW_ROOTS";
-
-/// Every dataset that this process has opened, by its shown path. A forked child keeps its parent's.
-static OPENED: Mutex<Option<HashMap<String, Location>>> = Mutex::new(None);
 
 /// The folders, beyond a dataset's own parent, in which its shards may lie, and how stores are reached.
 #[derive(Clone, Debug, Default)]
@@ -63,14 +59,14 @@ impl Access {
 
     /// The datasets that this process has opened, and whose references it therefore reads.
     pub fn opened_roots() -> Vec<String> {
-        OPENED.lock().unwrap_or_else(PoisonError::into_inner).iter().flat_map(HashMap::keys).cloned().collect()
+        ledger::opened_roots()
     }
 
     /// Reads the references that a process which this one works for does. `roots` are its [`Self::opened_roots`].
     pub fn share_opened(&self, roots: &[String]) {
         // One that these settings cannot reach is reported when a reference needs it.
-        let unknown = roots.iter().filter(|root| opened(root).is_none());
-        unknown.filter_map(|root| self.locate(root).ok()).for_each(|root| note_opened(&root));
+        let unknown = roots.iter().filter(|root| ledger::opened(root).is_none());
+        unknown.filter_map(|root| self.locate(root).ok()).for_each(|root| ledger::note_opened(&root));
     }
 
     /// The disk cache that these options choose, for what is worked out from local and remote files alike.
@@ -112,7 +108,7 @@ impl Access {
 
     /// The dataset that a reference names.
     pub(crate) fn reference_root(&self, root: &str) -> Result<Location> {
-        opened(root).or_else(|| self.locate(root).ok().filter(|at| self.allows(at))).ok_or_else(|| {
+        ledger::opened(root).or_else(|| self.locate(root).ok().filter(|at| self.allows(at))).ok_or_else(|| {
             refusal(format_args!(
                 "a reference points into {root}, which this process has not opened; query that dataset first, or add \
                  it to allow_roots or {ALLOW_ROOTS_VARIABLE}"
@@ -131,25 +127,6 @@ fn listed_roots(mut list: &str) -> impl Iterator<Item = &str> {
         list = list.get(root.len() + 1..).unwrap_or_default();
         (!is_over).then_some(root)
     })
-}
-
-pub(crate) fn opened(root: &str) -> Option<Location> {
-    let own = OPENED.lock().unwrap_or_else(PoisonError::into_inner).as_ref().and_then(|all| all.get(root).cloned());
-    match ledger::joined() {
-        Some(other) => other.opened(root, own),
-        None => own,
-    }
-}
-
-pub(crate) fn note_opened(root: &Location) {
-    if let Some(other) = ledger::joined() {
-        other.note_opened(root);
-    }
-    OPENED
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .get_or_insert_default()
-        .insert(root.to_string(), root.clone());
 }
 
 /// An index or layer file, which must lie inside its dataset.

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayData, ArrayRef, AsArray, ListArray, MutableArrayData, make_array};
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, ListArray, MutableArrayData, RecordBatch, RecordBatchOptions, make_array,
+};
 use arrow::buffer::{Buffer, MutableBuffer};
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
+use arrow::error::ArrowError;
 
 use crate::Result;
 
@@ -75,6 +78,34 @@ fn of_dense(data_type: &DataType, rows: usize, values: Buffer) -> Result<ArrayDa
         }
         _ => array.add_buffer(values).build()?,
     })
+}
+
+/// Whether a column of this type is a modality.
+pub fn is_blob(data_type: &DataType) -> bool {
+    matches!(undictionaried(data_type), DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
+}
+
+/// A dictionary comes back as its values: rebuilt per row group, it would have other codes and another order.
+pub(crate) fn undictionaried(data_type: &DataType) -> &DataType {
+    match data_type {
+        DataType::Dictionary(_, values) => undictionaried(values),
+        other => other,
+    }
+}
+
+/// A batch that has `rows` even if it has no column.
+pub fn batch_with_rows(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch, ArrowError> {
+    RecordBatch::try_new_with_options(schema, arrays, &RecordBatchOptions::new().with_row_count(Some(rows)))
+}
+
+/// The size of its own rows. Arrow's `get_array_memory_size` counts all of the buffers that it is a slice of.
+pub fn batch_bytes(batch: &RecordBatch) -> Result<usize, ArrowError> {
+    batch.columns().iter().map(|array| array.to_data().get_slice_memory_size()).sum()
+}
+
+/// Arrow's `concat`, for arrays that are owned.
+pub fn concatenated(arrays: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
+    arrow::compute::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())
 }
 
 #[cfg(test)]

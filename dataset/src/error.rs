@@ -57,6 +57,11 @@ impl Error {
         Self::new(ErrorKind::Exists, message)
     }
 
+    /// Of a file that a query was planned on.
+    pub fn changed() -> Self {
+        Self::corrupt("it has changed since the query was planned; run the query again")
+    }
+
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

@@ -1,27 +1,8 @@
 //! Totals of everything that this process has read.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::ledger;
-
-#[repr(C)]
-pub(crate) struct Counters {
-    blobs: AtomicU64,
-    blob_bytes: AtomicU64,
-    requests: AtomicU64,
-    bytes: AtomicU64,
-}
-
-pub(crate) static OWN: Counters = Counters {
-    blobs: AtomicU64::new(0),
-    blob_bytes: AtomicU64::new(0),
-    requests: AtomicU64::new(0),
-    bytes: AtomicU64::new(0),
-};
-
-fn counters() -> &'static Counters {
-    ledger::joined().map_or(&OWN, |ledger| ledger.counters)
-}
+use crate::ledger::counters;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IoStats {

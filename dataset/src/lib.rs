@@ -7,6 +7,7 @@
 mod access;
 mod arrays;
 pub mod blob;
+mod caches;
 mod commit;
 mod error;
 mod index;
@@ -32,15 +33,15 @@ pub mod wire;
 mod write;
 
 pub use access::{Access, Credentials, Fence};
-pub use arrays::{convert, interleave};
+pub use arrays::{batch_bytes, batch_with_rows, concatenated, convert, interleave, is_blob};
 pub use blob::BlobReader;
 pub use error::{Error, ErrorKind, Result};
 pub use process::PerProcess;
 pub use progress::Progress;
 pub use sizing::{Sizing, Span};
-pub use spool::Spool;
+pub use spool::{Spool, Spooled};
 pub use storage::{DerivedCache, Edition, Entry, FileReader, Listed, Location, OpenFile, StorageOptions, byte_count};
 pub use table::{Bounds, Nulls, Rows, StoredColumn, StoredTable, Summary, Table, free_name, widen};
 pub use upkeep::{Diff, Synced, Vacuum, VacuumOptions, verify};
 pub use versions::{Dataset, Version};
-pub use write::{Mode, ParallelWrite, Stager, WriteOptions, Writer, is_blob, write_index};
+pub use write::{Mode, ParallelWrite, Stager, WriteOptions, Writer, write_index};

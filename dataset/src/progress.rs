@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::{Error, ErrorKind, Location, Result, runtime};
+use crate::{Error, ErrorKind, Location, Result, parallel};
 
 /// Each may hold tens of megabytes of a file.
 const MAX_THREADS: usize = 12;
@@ -73,7 +73,7 @@ impl Progress {
         items: &[T],
         work: impl Fn(&T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        runtime::concurrently(items, place.parallelism().min(MAX_THREADS), |item| {
+        parallel::concurrently(items, place.parallelism().min(MAX_THREADS), |item| {
             self.check().and_then(|()| work(item))
         })
     }

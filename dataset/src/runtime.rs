@@ -1,7 +1,6 @@
 //! The process's one async runtime, and the bridge to it from blocking code.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
@@ -13,7 +12,8 @@ use crate::{Error, ErrorKind, PerProcess, Result};
 /// As large as a main thread's, so that an expression that could be planned can also be evaluated.
 const STACK_BYTES: usize = 8 << 20;
 
-const CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// How often whoever waits looks for Ctrl-C.
+pub const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 type Check = fn() -> Result<()>;
 type Stop = Arc<dyn Fn() -> bool + Send + Sync>;
@@ -54,9 +54,14 @@ pub fn interrupt_this_thread_by(check: Check) {
     INTERRUPT.get_or_init(|| (thread::current().id(), check));
 }
 
+/// For threads that help this one.
+pub(crate) fn current_stop() -> Option<Stop> {
+    STOP.with_borrow(Clone::clone)
+}
+
 /// Fails if whoever called [`until`] wants this thread stopped.
 pub fn check_stop() -> Result<()> {
-    let is_stopped = STOP.with_borrow(Clone::clone).is_some_and(|stop| stop());
+    let is_stopped = current_stop().is_some_and(|stop| stop());
     if is_stopped { Err(Error::new(ErrorKind::Interrupted, "the work was stopped")) } else { Ok(()) }
 }
 
@@ -76,52 +81,18 @@ pub fn until<T>(stop: impl Fn() -> bool + Send + Sync + 'static, work: impl FnOn
 
 /// For requests to a store, which may be retried for minutes.
 pub(crate) fn wait_interruptibly<T: Send>(future: impl Future<Output = Result<T>> + Send) -> Result<T> {
+    wait_checking(future, check_interrupt)?
+}
+
+/// As [`wait`], but it calls `check` now and then, and gives up if that fails.
+pub fn wait_checking<T: Send>(future: impl Future<Output = T> + Send, check: impl Fn() -> Result<()>) -> Result<T> {
     let mut future = std::pin::pin!(future);
     loop {
         if let Ok(outcome) = wait(async { tokio::time::timeout(CHECK_INTERVAL, &mut future).await }) {
-            return outcome;
+            return Ok(outcome);
         }
-        check_interrupt()?;
+        check()?;
     }
-}
-
-/// Runs `work` for each item on up to `threads` threads, this one included, and gives the results in order.
-pub fn concurrently<T: Sync, R: Send>(
-    items: &[T],
-    threads: usize,
-    work: impl Fn(&T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    let (next, has_failed, first_error) = (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)), OnceLock::new());
-    let share = || {
-        let mut results = Vec::new();
-        while let (position, false) = (next.fetch_add(1, Relaxed), has_failed.load(Relaxed))
-            && let Some(item) = items.get(position)
-        {
-            match Error::catching(|| work(item)) {
-                Ok(result) => results.push((position, result)),
-                Err(error) => {
-                    first_error.get_or_init(|| error);
-                    has_failed.store(true, Relaxed);
-                }
-            }
-        }
-        results
-    };
-    let inherited = STOP.with_borrow(Clone::clone);
-    let helper = || {
-        let (has_failed, inherited) = (Arc::clone(&has_failed), inherited.clone());
-        STOP.set(Some(Arc::new(move || has_failed.load(Relaxed) || inherited.as_ref().is_some_and(|stop| stop()))));
-        share()
-    };
-    let mut results = thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads.min(items.len())).map(|_| scope.spawn(helper)).collect();
-        let own = share();
-        own.into_iter()
-            .chain(helpers.into_iter().flat_map(|helper| helper.join().expect("its panics have been caught")))
-            .collect::<Vec<_>>()
-    });
-    results.sort_unstable_by_key(|(position, _)| *position);
-    first_error.into_inner().map_or_else(|| Ok(results.into_iter().map(|(_, result)| result).collect()), Err)
 }
 
 /// The number of cores that this process may use.

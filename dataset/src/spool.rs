@@ -1,56 +1,58 @@
-use std::io::BufWriter;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
 
-use arrow::array::RecordBatch;
-use arrow::buffer::Buffer;
-use arrow::ipc::reader::StreamDecoder;
-use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use memmap2::Mmap;
 use tempfile::{SpooledData, SpooledTempFile};
 
 use crate::{Error, Result};
 
-const BYTES_IN_MEMORY: usize = 64 << 20;
-
-/// Batches that are kept for later: in memory while they are few, and else in a file that the kernel pages in and out.
+/// Bytes that are kept for later: in memory while they are few, and else in a file that the kernel pages in and out.
 pub struct Spool {
-    folder: PathBuf,
-    stream: Option<StreamWriter<BufWriter<SpooledTempFile>>>,
+    bytes: SpooledTempFile,
+    place: String,
 }
 
 impl Spool {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, stream: None }
+    pub const BYTES_IN_MEMORY: usize = 64 << 20;
+
+    /// Errors say `what` it holds.
+    pub fn new(what: &str, folder: &Path) -> Self {
+        let place = format!("{what}, in {}", folder.display());
+        Self { bytes: SpooledTempFile::new_in(Self::BYTES_IN_MEMORY, folder), place }
     }
 
-    pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {
-        let stream = match &mut self.stream {
-            Some(stream) => stream,
-            none => {
-                let file = SpooledTempFile::new_in(BYTES_IN_MEMORY, &self.folder);
-                none.insert(StreamWriter::try_new_buffered(file, batch.schema_ref())?)
-            }
-        };
-        stream.write(batch).map_err(|error| self.blame(error.into()))
-    }
-
-    pub fn finish(mut self) -> Result<Vec<RecordBatch>> {
-        self.stream.take().map_or(Ok(Vec::new()), reopen).map_err(|error| self.blame(error))
-    }
-
-    fn blame(&self, error: Error) -> Error {
-        error.at(format_args!("a temporary file in {}", self.folder.display()))
+    pub fn finish(self) -> Spooled {
+        match self.bytes.into_inner() {
+            SpooledData::InMemory(cursor) => Spooled::Memory(cursor.into_inner().into()),
+            SpooledData::OnDisk(file) => Spooled::File(file),
+        }
     }
 }
 
-fn reopen(stream: StreamWriter<BufWriter<SpooledTempFile>>) -> Result<Vec<RecordBatch>> {
-    let spool = stream.into_inner()?.into_inner().map_err(|error| error.into_error())?;
-    let mut bytes = Buffer::from(match spool.into_inner() {
-        SpooledData::InMemory(cursor) => Bytes::from(cursor.into_inner()),
-        // SAFETY: the file has no name, so nothing else can change it.
-        SpooledData::OnDisk(file) => Bytes::from_owner(unsafe { Mmap::map(&file) }?),
-    });
-    let mut decoder = StreamDecoder::new();
-    Ok(std::iter::from_fn(|| decoder.decode(&mut bytes).transpose()).collect::<Result<_, _>>()?)
+impl Write for Spool {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.bytes.write(bytes).map_err(|error| io::Error::new(error.kind(), Error::from(error).at(&self.place)))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub enum Spooled {
+    Memory(Bytes),
+    /// It is never written again. Other processes can map it too.
+    File(File),
+}
+
+impl Spooled {
+    pub fn bytes(&self) -> Result<Bytes> {
+        Ok(match self {
+            Self::Memory(bytes) => bytes.clone(),
+            // SAFETY: nothing changes the file.
+            Self::File(file) => Bytes::from_owner(unsafe { Mmap::map(file) }?),
+        })
+    }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::error::unless_missing;
 use crate::manifest::Manifest;
-use crate::runtime::concurrently;
-use crate::{Access, Error, ErrorKind, Location, Result, access};
+use crate::parallel::concurrently;
+use crate::{Access, Error, ErrorKind, Location, Result, access, ledger};
 
 /// Bounds the requests for the history of a dataset that cannot be listed.
 const MAX_PROBED_VERSIONS: u64 = 1 << 20;
@@ -85,7 +85,7 @@ impl Dataset {
             return Err(Error::not_found(format_args!("{root} {why}")));
         };
         access.admit(version_file(root, head.version)?)?;
-        access::note_opened(root);
+        ledger::note_opened(root);
         Self::of_manifest(root, head, access).find(version)
     }
 
@@ -160,6 +160,11 @@ impl Dataset {
         // ferroload copies the previous version's time.
         self.manifest.commit()?;
         self.manifest.created_utc.parse().ok()
+    }
+
+    /// An index or layer file, or a list.
+    pub(crate) fn index_file(&self, path: &str) -> Result<Location> {
+        self.access.admit(access::index_file(&self.root, path)?)
     }
 
     pub(crate) fn require_layer(&self, name: &str) -> Result<()> {

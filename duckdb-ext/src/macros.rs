@@ -3,9 +3,8 @@
 use ferrosql_dataset::Result;
 use ferrosql_dataset::blob::reference_type;
 
-use crate::functions::{BATCH_ROWS, EXPAND, READ};
+use crate::functions::{BATCH_ROWS, EXPAND, NOTE_SECRETS, READ};
 use crate::sql::{literal, type_name};
-use crate::stores::NOTE_SECRETS;
 
 /// DuckDB sorts without the other columns, and fetches them afterwards, only up to this many rows. Its default of 50
 /// suits columns that cost less than a blob does.

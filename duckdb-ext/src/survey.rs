@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Float64Type};
-use ferrosql_dataset::{Bounds, ErrorKind, Location, Nulls, Result, StoredTable, Table, runtime};
+use ferrosql_dataset::{Bounds, ErrorKind, Location, Nulls, Result, StoredTable, Table, parallel};
 
 /// The rows in one of DuckDB's vectors.
 const BATCH_ROWS: usize = 2048;
@@ -51,7 +51,7 @@ impl Survey {
             pieces => pieces,
         };
         let root = table.dataset().root();
-        let cuts = runtime::concurrently(&stored.parts, if root.is_remote() { root.parallelism() } else { 1 }, cut)?;
+        let cuts = parallel::concurrently(&stored.parts, if root.is_remote() { root.parallelism() } else { 1 }, cut)?;
         for ((file, ids), pieces) in stored.parts.iter().zip(cuts) {
             let slice = |piece| Slice { file: file.clone(), first_id_of_file: ids.start, ids: piece };
             slices.extend(pieces.into_iter().flat_map(cut_by_rows).map(slice));

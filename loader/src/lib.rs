@@ -38,21 +38,16 @@ pub use self::columns::{ColumnOptions, Decoder, ImageColumn};
 pub use self::draft::Skipped;
 pub use self::epoch::{Epoch, EpochOptions, Shuffle};
 pub use self::feed::{AllocateBlobs, Feed, FeedOptions, Finish, Peek, Source, Taken};
-pub use self::list::{RowList, Storage};
+pub use self::list::RowList;
 pub use self::schedule::Schedule;
 pub use self::step::Delivery;
 pub use self::tensor::Tensor;
 pub use self::times::Stage;
 pub use self::windows::{Cuts, Window, Windows};
 
-use arrow::datatypes::DataType;
-use ferrosql_dataset::{Error, ErrorKind, Result};
+use ferrosql_dataset::{Error, ErrorKind, Result, is_blob};
 
 const THREAD_NAME: &str = "ferrosql-loader";
-
-fn is_blob(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
-}
 
 /// No pool outlives its task, so none is left over to hang in a forked child.
 fn start_threads(count: usize) -> Result<rayon::ThreadPool> {

@@ -8,7 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use ferrosql_dataset::{Error, Result, runtime};
+use ferrosql_dataset::{Error, Result, batch_bytes, runtime};
 
 use crate::list::shares;
 use crate::{RowList, Source};
@@ -98,8 +98,7 @@ impl<I: Iterator<Item = Result<RecordBatch>>> Cutter<I> {
             self.end += batch.num_rows() as u64;
             if passed < batch.num_rows() {
                 let batch = batch.slice(passed, batch.num_rows() - passed);
-                let sizes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
-                let size = sizes.sum::<Result<usize, _>>()?.max(batch.num_rows());
+                let size = batch_bytes(&batch)?.max(batch.num_rows());
                 bytes += size;
                 self.held.push_back((batch, size));
             }

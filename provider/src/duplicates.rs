@@ -1,18 +1,21 @@
 //! A query's rows with their clusters of near hashes. The rows are kept in memory, and their blobs as cells.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt64Array, UInt64Builder};
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, UInt64Type};
-use ferrosql_dataset::{BlobReader, Error, Result, parallel};
+use ferrosql_dataset::{BlobReader, Error, Result, parallel, runtime};
 use ferrosql_media::search::{Clustering, Clusters};
 
-use crate::fetch::Fetcher;
-use crate::import::{Emit, ImportTable, Source, work};
+use crate::fetcher::Fetcher;
+use crate::import::{Emit, ImportTable, Source};
 use crate::query::table_scan;
-use crate::{Batches, Query};
+use crate::{Batches, Query, work};
 
 const KIND: &str = "near_duplicates";
+/// Most hashes take less time than a check whether to stop.
+const HASHES_PER_CHECK: u64 = 32;
 
 impl Query {
     /// Runs the query, and adds the columns `name` and `<name>_size`. Blobs that it only passes on are not read.
@@ -33,7 +36,7 @@ impl Query {
         let batches: Vec<_> = Batches::start(plan, self.state.task_ctx(), self.interrupt)?.collect::<Result<_>>()?;
 
         let (hashes, threads) = (hashes_of(&batches, hash_column)?, self.state.config().target_partitions());
-        let clusters = work::one(self.interrupt, move |stop| cluster(&hashes, max_distance, threads, stop))?;
+        let clusters = work::one(self.interrupt, move || cluster(&hashes, max_distance, threads))?;
         let clusters = [clusters.firsts, clusters.sizes].map(|values| Arc::new(Int64Array::from(values)) as ArrayRef);
         let source = Arc::new(Clustered { schema, batches, clusters, fetcher });
         let scan = table_scan(KIND, Arc::new(ImportTable { kind: KIND, source }))?;
@@ -71,11 +74,17 @@ fn hashes_of(batches: &[RecordBatch], column: usize) -> Result<UInt64Array> {
     Ok(hashes.finish())
 }
 
-fn cluster(hashes: &UInt64Array, max_distance: u32, threads: usize, stop: &work::Stop) -> Result<Clusters> {
+fn cluster(hashes: &UInt64Array, max_distance: u32, threads: usize) -> Result<Clusters> {
     let clustering = Clustering::new(hashes, max_distance, threads);
     parallel::map(0..clustering.passes(), threads, |pass, buckets| {
-        clustering.run(pass, buckets, || stop.check().is_err());
-        stop.check()
+        let hashes_seen = Cell::new(0u64);
+        let is_stopped = || {
+            let is_stopped = hashes_seen.get().is_multiple_of(HASHES_PER_CHECK) && runtime::check_stop().is_err();
+            hashes_seen.update(|seen| seen + u64::from(!is_stopped));
+            is_stopped
+        };
+        clustering.run(pass, buckets, is_stopped);
+        runtime::check_stop()
     })?;
     Ok(clustering.clusters())
 }
@@ -101,10 +110,8 @@ impl Source for Clustered {
         self.fetcher.columns.contains(&column)
     }
 
-    fn blobs(&self) -> BlobReader {
-        let blobs = BlobReader::default();
-        blobs.adopt(&self.fetcher.blobs);
-        blobs
+    fn blobs(&self) -> Option<&BlobReader> {
+        Some(&self.fetcher.blobs)
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {

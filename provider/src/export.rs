@@ -6,7 +6,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use arrow::ipc::writer::FileWriter;
 use arrow::{csv, json};
@@ -21,6 +21,7 @@ use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use parquet::schema::types::ColumnPath;
 
 use crate::formats::widen::conformed;
+use crate::plans::count_batch;
 use crate::{Batches, from_engine};
 
 const ROW_GROUP_BYTES: usize = 64 << 20;
@@ -95,7 +96,7 @@ impl File {
     /// The file appears whole or not at all. The result is the row that `COPY` answers with.
     pub fn write(&self, batches: Batches) -> Result<RecordBatch> {
         let rows = self.location.replace(|output| self.encode(batches, output))?;
-        Ok(RecordBatch::try_from_iter([("count", Arc::new(UInt64Array::from(vec![rows])) as ArrayRef)])?)
+        Ok(count_batch(rows))
     }
 
     fn encode(&self, batches: Batches, output: impl Write + Send) -> Result<u64> {

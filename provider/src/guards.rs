@@ -9,11 +9,12 @@ use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::replace_children_if_necessary;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::plans::Plan;
+
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
 pub(crate) fn install(rules: &mut [Rule]) {

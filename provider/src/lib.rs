@@ -2,25 +2,29 @@
 //!
 //! [`Session`] is a ready context with DuckDB's habits. [`install`] adds the tables to a context of your own.
 
-mod cosine;
 mod duplicates;
 mod error;
 mod export;
 mod fetch;
+mod fetcher;
 mod files;
 mod formats;
 mod functions;
 mod guards;
 mod import;
+mod interrupt;
 mod jobs;
 mod late;
+mod paths;
 mod pieces;
+mod plans;
 mod portions;
 mod query;
 mod relations;
 mod scan;
 mod session;
 mod table;
+mod work;
 mod write;
 
 use std::sync::Arc;
@@ -30,14 +34,14 @@ use ferrosql_dataset::Access;
 
 pub use error::from_engine;
 pub use fetch::LateFetch;
-pub use files::FilesAbout;
 pub use functions::scalar_functions;
 pub use import::{FolderOptions, Imported, SourceKind};
+pub use interrupt::Interrupt;
 pub use late::ListKey;
 pub use pieces::{Parcel, Parcels, Shipment};
-pub use query::{Batches, Interrupt, Query, RowPlan, Scanned, SplitOptions, Taken};
-pub use relations::Factory;
-pub use session::{Effect, Params, Pin, Planned, Session, SessionOptions, as_subquery};
+pub use query::{Batches, FilesAbout, Query, RowPlan, Scanned, SplitOptions, Taken};
+pub use relations::{Factory, Params, Pin};
+pub use session::{Effect, Planned, Session, SessionOptions, as_subquery};
 pub use table::FerroloadTable;
 pub use write::Written;
 

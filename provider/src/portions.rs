@@ -10,19 +10,17 @@ use arrow::compute::concat_batches;
 use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::execution_plan::CardinalityEffect;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, replace_children_if_necessary,
 };
+use ferrosql_dataset::batch_bytes;
 use ferrosql_media::functions::{Call, FUNCTIONS, Function, Portion};
 use futures::stream::{self, Fuse, StreamExt, TryStreamExt};
 
-use crate::fetch::threads_per_partition;
+use crate::plans::{Expr, Plan, no_expressions, threads_per_partition};
 
-type Plan = Arc<dyn ExecutionPlan>;
-type Expr = Arc<dyn PhysicalExpr>;
 type MediaCall = (&'static Function, Vec<Expr>);
 
 /// Puts a [`PortionExec`] below `plan`, if that calls a media function on its input.
@@ -96,8 +94,7 @@ impl Portions {
 
     fn weigh(&self, batch: &RecordBatch) -> Result<VecDeque<usize>> {
         let rows = batch.num_rows();
-        let sizes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
-        let average = sizes.sum::<Result<usize, _>>()? / rows.max(1);
+        let average = batch_bytes(batch)? / rows.max(1);
         // An argument may fail here on rows that a CASE would have spared it. The real call reports what matters.
         let prepare = |(function, arguments): &MediaCall| {
             let values = arguments.iter().map(|argument| argument.evaluate(batch)?.into_array(rows));
@@ -131,9 +128,7 @@ impl ExecutionPlan for PortionExec {
         Ok(Arc::new(Self { input: children.remove(0), calls: self.calls.clone() }))
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
+    no_expressions!();
 
     fn maintains_input_order(&self) -> Vec<bool> {
         vec![true]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 use ferrosql_dataset::blob::{CacheFit, Cell, Scratch};
-use ferrosql_dataset::{Error, Result};
-use ferrosql_loader::{self as loader, RowList, Source, Stage, Storage, Taken};
+use ferrosql_dataset::{Error, Result, Spooled};
+use ferrosql_loader::{self as loader, RowList, Source, Stage, Taken};
 use ferrosql_provider::{Batches, ListKey, RowPlan};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -113,10 +113,10 @@ impl Feed {
     ) -> PyResult<Self> {
         let ((fingerprint, cells, shards, editions), py, options) = (particulars, options.py(), feed_options(options)?);
         let storage = match rows {
-            Rows::Memory(bytes) => Storage::Memory(bytes.as_bytes().to_vec().into()),
+            Rows::Memory(bytes) => Spooled::Memory(bytes.as_bytes().to_vec().into()),
             Rows::File(descriptor) => {
                 // SAFETY: the caller keeps the descriptor open during this call.
-                Storage::File(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?.into())
+                Spooled::File(unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned()?.into())
             }
         };
         let feed = detached(py, || {
@@ -134,8 +134,8 @@ impl Feed {
 
     fn export<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, Particulars)> {
         let rows = match self.feed.list.storage() {
-            Storage::Memory(bytes) => PyBytes::new(py, bytes).into_any(),
-            Storage::File(file) => file.as_raw_fd().into_bound_py_any(py)?,
+            Spooled::Memory(bytes) => PyBytes::new(py, bytes).into_any(),
+            Spooled::File(file) => file.as_raw_fd().into_bound_py_any(py)?,
         };
         let Source { cells, blobs, .. } = &self.feed.source;
         Ok((rows, (self.fingerprint(), cells.clone(), blobs.known_shards(), self.editions)))

@@ -52,17 +52,11 @@ fn source_kind(py: Python<'_>, session: &Session, paths: Vec<String>) -> PyResul
     detached(py, || session.0.source_kind(&paths)).map(SourceKind::name)
 }
 
-#[pyfunction]
-fn head(py: Python<'_>, query: &Query, rows: usize) -> PyResult<Query> {
-    detached(py, || query.0.head(rows)).map(Query)
-}
-
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(read_folder, module)?)?;
     module.add_function(wrap_pyfunction!(list_tars, module)?)?;
     module.add_function(wrap_pyfunction!(survey_tars, module)?)?;
     module.add_function(wrap_pyfunction!(read_surveyed_tars, module)?)?;
     module.add_function(wrap_pyfunction!(read_huggingface, module)?)?;
-    module.add_function(wrap_pyfunction!(source_kind, module)?)?;
-    module.add_function(wrap_pyfunction!(head, module)?)
+    module.add_function(wrap_pyfunction!(source_kind, module)?)
 }

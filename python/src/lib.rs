@@ -20,6 +20,7 @@ mod recordings;
 mod rows;
 mod scanned;
 mod session;
+mod slot;
 mod storage;
 mod values;
 mod viewer;

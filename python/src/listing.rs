@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, LargeBinaryArray, Recor
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use ferrosql_dataset::blob::{BlobCursor, Cell, cells_of_bytes, slices_within};
-use ferrosql_dataset::{BlobReader, Error, Result, is_blob, runtime};
+use ferrosql_dataset::{BlobReader, Error, Result, batch_bytes, is_blob, parallel, runtime};
 use ferrosql_loader::{Finish, Peek, RowList};
 use ferrosql_media::functions::FUNCTIONS;
 use ferrosql_provider::RowPlan;
@@ -42,8 +42,7 @@ pub struct Listing {
 }
 
 fn bytes_of(rows: &RecordBatch) -> usize {
-    let sizes = rows.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or_default());
-    sizes.sum::<usize>().max(rows.num_rows() * size_of::<u64>())
+    batch_bytes(rows).unwrap_or_default().max(rows.num_rows() * size_of::<u64>())
 }
 
 impl Listing {
@@ -77,7 +76,7 @@ impl Listing {
                 Some(values) => parts.push(keep(values)?),
                 None => {
                     let slices = slices_within(&rows, &self.listed_cells, SLICE_BYTES, SLICE_ROWS);
-                    parts.extend(runtime::concurrently(&slices, threads, computed)?);
+                    parts.extend(parallel::concurrently(&slices, threads, computed)?);
                 }
             }
         }

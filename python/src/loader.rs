@@ -1,9 +1,9 @@
 //! One epoch of a loader, as a Python iterator.
 
 use std::task::Poll;
-use std::time::Duration;
 
 use ferrosql_dataset::Error;
+use ferrosql_dataset::runtime::CHECK_INTERVAL;
 use ferrosql_loader::{self as loader, Delivery, EpochOptions, Shuffle};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -11,8 +11,6 @@ use pyo3::types::PyDict;
 use crate::batch::BatchConverter;
 use crate::errors::exception;
 use crate::feed::Feed;
-
-const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Rows, start, batch size, ranks and `drop_last`.
 type Schedule = (u64, u64, u64, u64, bool);
@@ -83,7 +81,7 @@ impl Epoch {
             match Error::catching(|| Ok(self.batches.poll()?)).map_err(|error| exception(py, &error))? {
                 Poll::Ready(Some(delivery)) => break delivery,
                 Poll::Ready(None) => return Ok(None),
-                Poll::Pending => py.detach(|| self.batches.wait(SIGNAL_INTERVAL)),
+                Poll::Pending => py.detach(|| self.batches.wait(CHECK_INTERVAL)),
             }
         };
         let batch = (rows > 0).then(|| self.converter.batch(py, batch)).transpose()?;

@@ -1,24 +1,15 @@
 //! One write by many processes. What passes between them is bytes.
 
 use arrow::array::RecordBatchReader;
-use ferrosql_dataset::{self as dataset, Result};
-use parking_lot::Mutex;
+use ferrosql_dataset as dataset;
 use pyo3::prelude::*;
 
 use crate::arrow_stream;
 use crate::errors::detached;
 use crate::query::Query;
 use crate::session::Session;
-use crate::writing::{Options, ended};
-
-/// Runs `work` on what `slot` holds until its write has ended.
-fn on<T: Send, R: Send>(
-    py: Python<'_>,
-    slot: &Mutex<Option<T>>,
-    work: impl FnOnce(&mut T) -> Result<R> + Send,
-) -> PyResult<R> {
-    detached(py, || work(slot.lock().as_mut().ok_or_else(ended)?))
-}
+use crate::slot::Slot;
+use crate::writing::Options;
 
 #[pyfunction]
 fn already_committed(py: Python<'_>, path: &str, session: &Session, options: Options) -> PyResult<Option<u64>> {
@@ -27,7 +18,7 @@ fn already_committed(py: Python<'_>, path: &str, session: &Session, options: Opt
 }
 
 #[pyclass(frozen, module = "ferrosql._native")]
-struct ParallelWrite(Mutex<Option<dataset::ParallelWrite>>);
+struct ParallelWrite(Slot<dataset::ParallelWrite>);
 
 #[pymethods]
 impl ParallelWrite {
@@ -38,70 +29,70 @@ impl ParallelWrite {
         detached(py, || {
             let (root, mut options) = (access.locate(path)?, options.under(access.clone(), None)?);
             sources.iter().try_for_each(|source| source.get().0.note_read_version(&root, &mut options))?;
-            Ok(Self(Mutex::new(Some(dataset::ParallelWrite::start(&root, options)?))))
+            Ok(Self(Slot::new(dataset::ParallelWrite::start(&root, options)?)))
         })
     }
 
     #[getter]
     fn root(&self, py: Python<'_>) -> PyResult<String> {
-        on(py, &self.0, |write| Ok(write.root().to_string()))
+        self.0.with(py, |write| Ok(write.root().to_string()))
     }
 
     fn orders(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        on(py, &self.0, |write| write.orders())
+        self.0.with(py, |write| write.orders())
     }
 
     fn add_stage(&self, py: Python<'_>, receipt: &[u8]) -> PyResult<()> {
-        on(py, &self.0, |write| write.add_stage(receipt))
+        self.0.with(py, |write| write.add_stage(receipt))
     }
 
     fn index_tasks(&self, py: Python<'_>) -> PyResult<Vec<Vec<u8>>> {
-        on(py, &self.0, |write| write.index_tasks())
+        self.0.with(py, |write| write.index_tasks())
     }
 
     fn add_index(&self, py: Python<'_>, receipt: &[u8]) -> PyResult<()> {
-        on(py, &self.0, |write| write.add_index(receipt))
+        self.0.with(py, |write| write.add_index(receipt))
     }
 
     fn commit(&self, py: Python<'_>) -> PyResult<u64> {
-        detached(py, || self.0.lock().take().ok_or_else(ended)?.commit())
+        self.0.end(py, |write| write.commit())
     }
 
     /// Removes the files whose receipts it has, unless they are committed.
     fn abandon(&self, py: Python<'_>) {
-        py.detach(|| drop(self.0.lock().take()));
+        self.0.abandon(py);
     }
 }
 
 #[pyclass(frozen, module = "ferrosql._native")]
-struct Stager(Mutex<Option<dataset::Stager>>);
+struct Stager(Slot<dataset::Stager>);
 
 #[pymethods]
 impl Stager {
     #[new]
     fn new(py: Python<'_>, orders: &[u8], session: &Session) -> PyResult<Self> {
-        detached(py, || dataset::Stager::new(orders, session.0.access())).map(|stager| Self(Mutex::new(Some(stager))))
+        detached(py, || dataset::Stager::new(orders, session.0.access())).map(|stager| Self(Slot::new(stager)))
     }
 
     fn write(&self, py: Python<'_>, rows: &Bound<'_, PyAny>) -> PyResult<()> {
         let mut batches = arrow_stream::import(rows)?;
-        on(py, &self.0, |stager| {
+        self.0.with(py, |stager| {
             stager.declare(&batches.schema())?;
             batches.try_for_each(|batch| stager.write(&batch?))
         })
     }
 
     fn write_query(&self, py: Python<'_>, query: &Query) -> PyResult<()> {
-        on(py, &self.0, |stager| query.0.stage(stager))
+        self.0.with(py, |stager| query.0.stage(stager))
     }
 
     fn finish(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        detached(py, || self.0.lock().take().ok_or_else(ended)?.finish())
+        self.0.end(py, |write| write.finish())
     }
 
     /// Removes what has been written, unless it has finished.
     fn abandon(&self, py: Python<'_>) {
-        py.detach(|| drop(self.0.lock().take()));
+        self.0.abandon(py);
     }
 }
 

@@ -42,6 +42,11 @@ fn select(py: Python<'_>, query: &Query, names: Vec<String>) -> PyResult<Query> 
 }
 
 #[pyfunction]
+fn head(py: Python<'_>, query: &Query, rows: usize) -> PyResult<Query> {
+    detached(py, || query.0.head(rows)).map(Query)
+}
+
+#[pyfunction]
 fn skip(py: Python<'_>, query: &Query, rows: usize) -> PyResult<Query> {
     detached(py, || query.0.skip(rows)).map(Query)
 }
@@ -128,6 +133,7 @@ pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(within, module)?)?;
     module.add_function(wrap_pyfunction!(imported, module)?)?;
     module.add_function(wrap_pyfunction!(select, module)?)?;
+    module.add_function(wrap_pyfunction!(head, module)?)?;
     module.add_function(wrap_pyfunction!(skip, module)?)?;
     module.add_function(wrap_pyfunction!(with_references_read, module)?)?;
     module.add_function(wrap_pyfunction!(for_shipping, module)?)?;

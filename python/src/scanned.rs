@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, RecordBatchReader};
+use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
-use ferrosql_dataset::{Error, ErrorKind, Result};
+use ferrosql_dataset::{Error, ErrorKind, Result, batch_with_rows};
 use ferrosql_provider::Scanned;
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
@@ -46,10 +46,9 @@ impl Running {
         let Some(next) = batches.bind(py).clone().next().transpose()? else { return Ok(None) };
         let (rows, batch): (usize, Bound<'_, PyAny>) = next.extract()?;
         let batch = if self.columns.is_empty() { None } else { arrow_stream::import(&batch)?.next() };
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let batch = batch.transpose().and_then(|batch| {
             let arrays = batch.map(|batch| batch.columns().to_vec()).unwrap_or_default();
-            RecordBatch::try_new_with_options(Arc::clone(&self.schema), arrays, &options)
+            batch_with_rows(Arc::clone(&self.schema), arrays, rows)
         });
         Ok(Some(batch.map_err(Error::from)))
     }

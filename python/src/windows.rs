@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use ferrosql_dataset::runtime::CHECK_INTERVAL;
 use ferrosql_loader::{self as loader, Cuts, FeedOptions, Source, Window};
 use numpy::PyArray1;
 use pyo3::prelude::*;
@@ -12,8 +13,6 @@ use crate::errors::detached;
 use crate::feed::{Feed, source_of};
 use crate::options::feed_options;
 use crate::query::Query;
-
-const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 
 type Taken<'py> = (Feed, u64, bool, Bound<'py, PyArray1<u32>>);
 
@@ -49,7 +48,7 @@ impl Windows {
         let Window { list, first, is_last, digests } = loop {
             // Taking the GIL back from a busy thread costs milliseconds.
             let polled = if waits {
-                detached(py, || self.windows.poll(SIGNAL_INTERVAL))?
+                detached(py, || self.windows.poll(CHECK_INTERVAL))?
             } else {
                 self.windows.poll(Duration::ZERO).map_err(|error| crate::errors::exception(py, &error))?
             };

@@ -1,6 +1,5 @@
 use arrow::array::RecordBatchReader;
-use ferrosql_dataset::{self as dataset, Access, Error, Result, WriteOptions};
-use parking_lot::Mutex;
+use ferrosql_dataset::{self as dataset, Access, Result, WriteOptions};
 use pyo3::prelude::*;
 
 use crate::arrow_stream;
@@ -8,6 +7,7 @@ use crate::errors::detached;
 use crate::progress::progress;
 use crate::query::Query;
 use crate::session::Session;
+use crate::slot::Slot;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -59,11 +59,7 @@ pub fn write(
 
 /// For rows that Python makes as it goes.
 #[pyclass(frozen, module = "ferrosql._native")]
-pub struct Writer(Mutex<Option<dataset::Writer>>);
-
-pub fn ended() -> Error {
-    Error::argument("the write has ended")
-}
+pub struct Writer(Slot<dataset::Writer>);
 
 #[pymethods]
 impl Writer {
@@ -74,20 +70,20 @@ impl Writer {
         let writer = detached(py, || {
             dataset::Writer::start(&access.locate(path)?, &schema, options.under(access.clone(), None)?)
         })?;
-        Ok(Self(Mutex::new(Some(writer))))
+        Ok(Self(Slot::new(writer)))
     }
 
     fn write(&self, py: Python<'_>, rows: &Bound<'_, PyAny>) -> PyResult<()> {
         let mut batches = arrow_stream::import(rows)?;
-        detached(py, || batches.try_for_each(|batch| self.0.lock().as_mut().ok_or_else(ended)?.write(&batch?)))
+        self.0.with(py, |writer| batches.try_for_each(|batch| writer.write(&batch?)))
     }
 
     fn commit(&self, py: Python<'_>) -> PyResult<u64> {
-        detached(py, || self.0.lock().take().ok_or_else(ended)?.commit())
+        self.0.end(py, |write| write.commit())
     }
 
     /// Removes what has been written, unless it is committed.
     fn abandon(&self, py: Python<'_>) {
-        py.detach(|| drop(self.0.lock().take()));
+        self.0.abandon(py);
     }
 }

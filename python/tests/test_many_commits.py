@@ -36,7 +36,7 @@ def assert_every_shard_has_a_digest(root="data"):
 def original(tmp_path_factory):
     root = tmp_path_factory.mktemp("appended") / "data"
     for i in range(COMMITS):
-        fs.write(table(samples(i, i + 1)), root, mode="append")
+        fs.write(table(samples(i, i + 1)), root, mode="append", commit_id=f"job {i}")
     return root
 
 
@@ -80,6 +80,21 @@ def test_listed_digests_follow_a_delete_a_restore_a_link_and_a_sync(appended):
     for root in ("copy", "copied-subset"):
         assert_holds(kept, root)
         assert_every_shard_has_a_digest(root)
+
+
+def test_commit_ids_move_out_of_the_manifest_and_outlive_its_rows(appended):
+    def versions(root):
+        rows = table(appended[:1])
+        return [fs.write(rows, root, mode="append", commit_id=f"job {i}") for i in (0, 70, 194, COMMITS - 1)]
+
+    assert len(read_manifest("data")["extensions"]["ferrosql"]["commit_ids"]) <= 64
+    fs.restore("data", 70)
+    fs.write(table(appended[:2]), "data", mode="overwrite")
+    sweep()
+    fs.sync("data", "copy")
+    for root in ("data", "copy"):
+        assert versions(root) == [1, 71, 195, COMMITS]
+        assert_holds(appended[:2], root)
 
 
 def test_a_lost_list_is_reported_and_stops_no_query(appended):

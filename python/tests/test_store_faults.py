@@ -4,9 +4,11 @@ import signal
 import threading
 from contextlib import suppress
 
+import pyarrow.parquet as pq
 import pytest
 
 import ferrosql as fs
+from support import datasets
 from support.processes import PATIENCE_SECONDS, expect_line, finish, start
 from support.proxy import PASSING_FAULTS
 from support.remote import KB, MB, assert_stored, epoch, images, impatient, loader, noise, publish
@@ -67,6 +69,21 @@ def test_a_lasting_fault_is_an_error_and_leaves_nothing_in_the_cache(store, faul
         assert store.url(*store.shards()) in str(error)
     store.proxy.reset()
     assert once_in_time(lambda: epoch(batches)) == epoch(loader("data"))
+
+
+@on("s3")
+def test_a_query_that_failed_to_read_an_unsorted_layer_can_run_again(store):
+    notes = [blob.hex() for blob in noise(400, KB)["image"].to_pylist()]
+    root = datasets.write("data", datasets.numbered(len(notes)))
+    datasets.add_layer(root, "notes", [(i * 73 % 400, {"note": notes[i * 73 % 400]}) for i in range(400)])
+    pq.write_table(datasets.read_index(root, "index/notes.parquet"), root / "index/notes.parquet", row_group_size=20)
+    query = fs.sql(f"SELECT note FROM '{store.upload()}'")
+
+    store.proxy.inject(403, "GET", r"notes\.parquet")
+    with raises(fs.AccessError, "notes.parquet"):
+        query.to_arrow()
+    store.proxy.reset()
+    assert query.to_arrow()["note"].to_pylist() == notes
 
 
 @on("s3", "azure", "gcs", "http")

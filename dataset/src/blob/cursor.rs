@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::LargeBinaryArray;
 
 use super::{BLOCK, BlobReader, Cell, Scratch, members_of};
-use crate::runtime::concurrently;
+use crate::parallel::concurrently;
 use crate::storage::Object;
 use crate::storage::remote::RemoteFile;
 use crate::{Error, Location, Result, io_stats};

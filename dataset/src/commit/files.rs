@@ -2,11 +2,15 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
-use super::Digests;
-use crate::manifest::FileDigest;
-use crate::runtime::concurrently;
-use crate::storage::{Finishing, TEMPORARY_PREFIX, Upload};
+use crate::parallel::concurrently;
+use crate::storage::{FileDigest, FileLock, Finishing, TEMPORARY_PREFIX, Upload};
 use crate::{Error, Location, Result};
+
+/// By path from the dataset's folder.
+pub(crate) type Digests = BTreeMap<String, FileDigest>;
+
+/// ferroload needs both, even when they are empty.
+const FOLDERS: [&str; 2] = ["shards", "index"];
 
 #[derive(Clone, Copy)]
 pub(crate) enum FileKind {
@@ -14,12 +18,13 @@ pub(crate) enum FileKind {
     Part,
     Layer,
     Digests,
+    CommitIds,
     /// A worker's rows, until they have their place in the index. No version names one.
     Staged,
 }
 
 impl FileKind {
-    const ALL: [Self; 5] = [Self::Shard, Self::Part, Self::Layer, Self::Digests, Self::Staged];
+    const ALL: [Self; 6] = [Self::Shard, Self::Part, Self::Layer, Self::Digests, Self::CommitIds, Self::Staged];
 
     pub fn path(self, number: usize, id: &str) -> String {
         let (prefix, suffix) = self.affixes();
@@ -40,6 +45,7 @@ impl FileKind {
             Self::Part => ("index/part-", ".parquet"),
             Self::Layer => ("index/layer-", ".parquet"),
             Self::Digests => ("index/digests-", ".json"),
+            Self::CommitIds => ("index/commit-ids-", ".json"),
             Self::Staged => ("index/staged-", ".arrows"),
         }
     }
@@ -58,7 +64,7 @@ type IdSpan = (u64, u64);
 struct State {
     counts: [usize; FileKind::ALL.len()],
     finishing: Vec<(String, Finishing, Option<IdSpan>)>,
-    digests: BTreeMap<String, FileDigest>,
+    digests: Digests,
     /// What to remove when the write ends.
     unwanted: Vec<String>,
 }
@@ -69,8 +75,7 @@ impl NewFiles {
     }
 
     pub fn with_id(root: &Location, id: u128) -> Result<Self> {
-        // ferroload needs both folders, even when they are empty.
-        ["shards", "index"].iter().try_for_each(|folder| root.resolve(folder)?.create_folder())?;
+        create_folders(root)?;
         Ok(Self { root: root.clone(), id: format!("{id:032x}"), state: Mutex::default() })
     }
 
@@ -99,20 +104,29 @@ impl NewFiles {
         Ok(())
     }
 
-    /// Writes a file that `settle` leaves out, because it belongs to one attempt at the commit and not to the next.
+    /// Writes a file that `digests` leaves out, because it belongs to one attempt at the commit and not to the next.
     pub fn write_apart(&self, kind: FileKind, bytes: &[u8]) -> Result<(String, FileDigest)> {
         let (path, mut upload) = self.start(kind, u64::MAX)?;
         upload.append(bytes)?;
         Ok((path, upload.finish()?.wait()?))
     }
 
-    /// Waits until every finished file can be read, and returns their digests.
-    pub fn settle(&self) -> Result<BTreeMap<String, FileDigest>> {
+    /// Waits until every finished file can be read.
+    pub fn settle(&self) -> Result<()> {
         let mut state = self.state.lock();
         while let Some((path, mut finishing, ids)) = state.finishing.pop() {
             state.digests.insert(path, FileDigest { ids, ..finishing.wait()? });
         }
-        Ok(state.digests.clone())
+        Ok(())
+    }
+
+    /// Those of the finished files.
+    pub fn digests(&self) -> Result<Digests> {
+        self.settle().map(|()| self.state.lock().digests.clone())
+    }
+
+    pub fn digest(&self, path: &str) -> Result<Option<FileDigest>> {
+        self.settle().map(|()| self.state.lock().digests.get(path).cloned())
     }
 
     /// Makes sure that the settled files are still there, and would survive a power cut.
@@ -126,12 +140,12 @@ impl NewFiles {
     }
 
     fn flush_folders(&self) -> Result<()> {
-        ["shards", "index"].iter().try_for_each(|folder| self.root.resolve(folder)?.flush_folder())
+        FOLDERS.iter().try_for_each(|folder| self.root.resolve(folder)?.flush_folder())
     }
 
     /// Leaves the finished files to the process that commits them.
     pub fn hand_over(&self) -> Result<Digests> {
-        let digests = self.settle()?;
+        let digests = self.digests()?;
         self.flush_folders()?;
         self.keep(|path| digests.contains_key(path));
         Ok(digests)
@@ -160,8 +174,31 @@ impl Drop for NewFiles {
     }
 }
 
+pub(crate) fn create_folders(root: &Location) -> Result<()> {
+    FOLDERS.iter().try_for_each(|folder| root.resolve(folder)?.create_folder())
+}
+
+/// While this is held, a vacuum knows that files without a version may yet get one.
+pub(crate) fn mark_running(root: &Location) -> Option<FileLock> {
+    FileLock::shared(root.open_folder()?).ok()
+}
+
 /// Whether `path`, inside a dataset, is a name that only a write of ours gives.
 pub(crate) fn is_ours(path: &str) -> bool {
     FileKind::ALL.iter().any(|kind| kind.names(path))
         || path.rsplit('/').next().is_some_and(|name| name.starts_with(TEMPORARY_PREFIX))
+}
+
+/// Whether a file inside a dataset is named as we or ferroload name data. No other file is ever deleted.
+pub(crate) fn is_collectable(path: &str) -> bool {
+    let is_numbered = |name: &str, prefix: &str, suffix: &str| {
+        let number = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
+        number.is_some_and(|number| {
+            !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
+        })
+    };
+    let name = path.rsplit('/').next().unwrap_or(path);
+    is_ours(path)
+        || is_numbered(path, "index/part-", ".parquet")
+        || (path.starts_with("shards/") && is_numbered(name.strip_suffix(".idx").unwrap_or(name), "shard-", ".tar"))
 }

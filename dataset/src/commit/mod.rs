@@ -1,12 +1,13 @@
 //! The commit protocol: whoever creates `versions/vN.json` has made version N.
 
-mod digest_lists;
 #[cfg(test)]
 mod faults;
 mod files;
+mod lists;
 mod originals;
 mod pin;
 mod publish;
+mod usage;
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -15,20 +16,23 @@ use std::time::Duration;
 
 use object_store::PutMode;
 
-pub(crate) use self::digest_lists::{Digests, KnownDigests};
-pub(crate) use self::files::{FileKind, NewFiles, is_ours};
+pub(crate) use self::files::{Digests, FileKind, NewFiles, create_folders, is_collectable, is_ours, mark_running};
+pub(crate) use self::lists::KnownDigests;
 pub(crate) use self::originals::is_fragment;
 pub(crate) use self::pin::Pins;
 pub(crate) use self::publish::publish;
+pub(crate) use self::usage::{IndexUsage, Usage};
 use crate::manifest::{Commit, EXTENSION_VERSION, MAX_JSON_BYTES, Manifest, Operation};
 use crate::storage::FileLock;
-use crate::upkeep::Usage;
 use crate::versions::{newest, published_file, version_file};
 use crate::{Access, Dataset, Error, ErrorKind, Location, Progress, Result, Version};
 
 /// Each lost attempt means that another commit has landed.
 const MAX_ATTEMPTS: u32 = 200;
 const MAX_PAUSE_MILLISECONDS: u32 = 200;
+
+/// Gives the same version with layer files that ferroload will not rewrite.
+type Adopt = fn(Dataset, &NewFiles) -> Result<Dataset>;
 
 /// One write, from the version that it began on to its commit. Dropped before that, it removes what it wrote.
 pub(crate) struct Transaction {
@@ -38,13 +42,14 @@ pub(crate) struct Transaction {
     pub progress: Progress,
     pub commit_id: Option<String>,
     may_have_landed: AtomicBool,
-    /// Tells a vacuum that files without a version may yet get one.
+    adopt: Adopt,
     _running: Option<FileLock>,
 }
 
 /// The version that the commit `id` made, if it did.
-pub(crate) fn find(root: &Location, id: &str) -> Result<Option<u64>> {
-    let made = newest(root)?.0.and_then(|head| head.version_of(id));
+pub(crate) fn find(root: &Location, id: &str, access: &Access) -> Result<Option<u64>> {
+    let Some(head) = newest(root)?.0 else { return Ok(None) };
+    let made = lists::version_of(&Dataset::of_manifest(root, head, access), id)?;
     made.map(|version| publish(root).map(|()| version)).transpose()
 }
 
@@ -81,23 +86,24 @@ pub(crate) fn conflict(head: &Dataset, what: impl Display) -> Error {
 }
 
 impl Transaction {
-    pub fn begin(head: Dataset, progress: &Progress) -> Result<Self> {
+    pub fn begin(head: Dataset, adopt: Adopt, progress: &Progress) -> Result<Self> {
         head.root().require_writable()?;
         head.root().require_conditional_puts()?;
         let begun = Self::assist(head)?;
-        Ok(Self { start: originals::adopt(begun.start, &begun.files)?, progress: progress.clone(), ..begun })
+        Ok(Self { start: adopt(begun.start, &begun.files)?, progress: progress.clone(), adopt, ..begun })
     }
 
     /// For a worker, which writes files for a transaction that another process has begun and will commit.
     pub fn assist(start: Dataset) -> Result<Self> {
         let files = NewFiles::new(start.root())?;
-        let _running = start.root().open_folder().and_then(|folder| FileLock::shared(folder).ok());
+        let _running = mark_running(start.root());
         Ok(Self {
             start,
             files,
             progress: Progress::default(),
             commit_id: None,
             may_have_landed: false.into(),
+            adopt: |head, _| Ok(head),
             _running,
         })
     }
@@ -118,14 +124,14 @@ impl Transaction {
 
     /// A manifest in the making, as a dataset that can be read.
     pub fn draft(&self, manifest: &mut Manifest) -> Result<Dataset> {
-        manifest.extension_mut().files.extend(self.files.settle()?);
+        manifest.extension_mut().files.extend(self.files.digests()?);
         Ok(Dataset::of_manifest(self.start.root(), manifest.clone(), &self.start.access))
     }
 
     /// For a commit that may have let go of all of a shard's members.
     pub fn forget_unused_shards(&self, manifest: &mut Manifest) -> Result<()> {
         let used: HashSet<String> = Usage::default().further_files(&self.draft(manifest)?)?.into_iter().collect();
-        digest_lists::retain(&self.start, manifest, &used)
+        lists::retain(&self.start, manifest, &used)
     }
 
     /// Commits what `apply` makes of the newest version, and tries again where another writer was quicker.
@@ -134,18 +140,22 @@ impl Transaction {
         self.files.settle()?;
         for attempt in 1..=MAX_ATTEMPTS {
             let (head, number) = newest(root)?;
-            if let Some(version) = head.as_ref().zip(self.commit_id.as_ref()).and_then(|(head, id)| head.version_of(id))
+            let head = head.map(|head| Dataset::of_manifest(root, head, &self.start.access));
+            if let Some((head, id)) = head.as_ref().zip(self.commit_id.as_ref())
+                && let Some(version) = lists::version_of(head, id)?
             {
                 return publish(root).map(|()| version);
             }
-            let head = match head.filter(|head| head.version != self.start.version()) {
-                Some(later) => originals::adopt(Dataset::of_manifest(root, later, &self.start.access), &self.files)?,
+            let head = match head.filter(|head| head.version() != self.start.version()) {
+                Some(later) => (self.adopt)(later, &self.files)?,
                 None => self.start.clone(),
             };
-            let mut manifest = self.seal(apply(&head)?, number, operation)?;
-            let mut written = self.files.settle()?;
+            let mut manifest = apply(&head)?;
+            lists::inherit_commit_ids(&head.manifest, &mut manifest);
+            self.seal(&mut manifest, number, operation)?;
+            let mut written = self.files.digests()?;
             written.retain(|path, _| manifest.digest(path).is_some());
-            digest_lists::spill(&head, &self.files, &mut manifest)?;
+            lists::spill(&head, &self.files, &mut manifest)?;
             self.files.make_durable()?;
             self.progress.check()?;
             if self.create_version(&manifest, &written)? {
@@ -161,7 +171,7 @@ impl Transaction {
         Err(conflict(&self.start, format_args!("it was overtaken {MAX_ATTEMPTS} times, first")))
     }
 
-    fn seal(&self, mut manifest: Manifest, version: u64, operation: Operation) -> Result<Manifest> {
+    fn seal(&self, manifest: &mut Manifest, version: u64, operation: Operation) -> Result<()> {
         manifest.version = version;
         manifest.created_utc = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
         let named: HashSet<String> = manifest.index_files().map(|(path, _)| path.to_owned()).collect();
@@ -170,10 +180,9 @@ impl Transaction {
         ours.commit =
             Commit { version, id: self.commit_id.as_deref().unwrap_or(self.files.id()).to_owned(), operation };
         ours.commit_ids.extend(self.commit_id.clone().map(|id| (id, version)));
-        ours.files.extend(self.files.settle()?);
-        ours.files
-            .retain(|path, _| !path.starts_with("index/") || named.contains(path) || FileKind::Digests.names(path));
-        Ok(manifest)
+        ours.files.extend(self.files.digests()?);
+        ours.files.retain(|path, _| !path.starts_with("index/") || named.contains(path) || lists::is_list(path));
+        Ok(())
     }
 
     /// False if another writer has taken the number. The version needs `written`, though a list may be all that says so.

@@ -7,35 +7,15 @@ use arrow::datatypes::UInt32Type;
 use object_store::PutMode;
 use parquet::arrow::ArrowWriter;
 
-use super::{NewFiles, is_ours};
+use super::is_ours;
 use crate::error::unless_missing;
 use crate::index::IndexFile;
 use crate::manifest::{Adoption, LayerEntry, Manifest};
-use crate::table::Source;
 use crate::versions::published_file;
-use crate::write::rewrite_entry;
-use crate::{Dataset, Error, Location, Result, access};
+use crate::{Error, Location, Result, access};
 
 /// How far beyond the dataset's end the one row of a placeholder lies. ferroload allocates by the highest id.
 const PLACEHOLDER_DISTANCE: u64 = 1 << 24;
-
-/// The same version, with each of ferroload's layer files replaced by a copy under a unique name.
-pub(super) fn adopt(head: Dataset, files: &NewFiles) -> Result<Dataset> {
-    if head.manifest.layers.iter().all(|entry| is_ours(&entry.index)) {
-        return Ok(head);
-    }
-    let mut manifest = Manifest::clone(&head.manifest);
-    for (position, original) in head.manifest.layers.iter().enumerate().filter(|(_, entry)| !is_ours(&entry.index)) {
-        // Row by row, which drops the ids beyond the end that an append would bring to life.
-        let copy = rewrite_entry(&head, files, &Source::of_entry(&head, original)?, &[], |_, rows| Ok(rows))?;
-        manifest.layers[position] = copy.clone();
-        let ours = manifest.extension_mut();
-        ours.layers.remove(&original.name);
-        ours.adopted.push(Adoption { version: head.version(), original: original.clone(), copy });
-    }
-    files.settle()?;
-    Ok(Dataset::of_manifest(head.root(), manifest, &head.access))
-}
 
 /// Before `head` takes the place of `published`, removes the files from which `map` would take values that are stale.
 pub(super) fn retire(root: &Location, mut published: Manifest, head: &Manifest) -> Result<()> {

@@ -5,9 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Digests, KnownDigests, Transaction};
+use super::{Digests, KnownDigests, Transaction, Usage, is_collectable};
 use crate::tags::{Hold, is_tag_character};
-use crate::upkeep::{Usage, is_collectable};
 use crate::versions::newest;
 use crate::{Dataset, Error, Location, Result};
 

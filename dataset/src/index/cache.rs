@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use quick_cache::Weighter;
 use quick_cache::sync::Cache;
-use quick_cache::{OptionsBuilder, Weighter};
 
 use super::IndexFile;
 use crate::PerProcess;
+use crate::caches::bounded_cache;
 use crate::storage::Stamp;
 
 const FOOTER_BYTES: u64 = 128 << 20;
@@ -21,7 +22,7 @@ pub(super) struct ColumnKey {
     pub rows: Range<u64>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct ByMemory;
 
 impl Weighter<(String, Stamp), Arc<IndexFile>> for ByMemory {
@@ -37,15 +38,7 @@ impl Weighter<ColumnKey, ArrayRef> for ByMemory {
 }
 
 pub(super) static FOOTERS: PerProcess<Cache<(String, Stamp), Arc<IndexFile>, ByMemory>> =
-    PerProcess::new(|| bounded(FOOTER_BYTES));
+    PerProcess::new(|| bounded_cache(FOOTER_BYTES, ByMemory));
 pub(super) static FOOTER_NAMES: PerProcess<Cache<String, ()>> = PerProcess::new(|| Cache::new(1 << 14));
-pub(super) static COLUMNS: PerProcess<Cache<ColumnKey, ArrayRef, ByMemory>> = PerProcess::new(|| bounded(COLUMN_BYTES));
-
-fn bounded<K: Eq + std::hash::Hash, V: Clone>(bytes: u64) -> Cache<K, V, ByMemory>
-where
-    ByMemory: Weighter<K, V>,
-{
-    // Few shards, because an entry larger than its shard is never kept.
-    let options = OptionsBuilder::new().shards(4).estimated_items_capacity(8192).weight_capacity(bytes).build();
-    Cache::with_options(options.expect("the options are constants"), ByMemory, Default::default(), Default::default())
-}
+pub(super) static COLUMNS: PerProcess<Cache<ColumnKey, ArrayRef, ByMemory>> =
+    PerProcess::new(|| bounded_cache(COLUMN_BYTES, ByMemory));

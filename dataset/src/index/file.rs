@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::compute::{concat, concat_batches};
 use arrow::datatypes::Fields;
+use once_cell::sync::OnceCell;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection, RowSelector};
@@ -38,9 +39,9 @@ pub(crate) struct IndexFile {
 struct ColumnFacts {
     /// Its position among Parquet's leaf columns, unless it is nested.
     leaf: Option<usize>,
-    zones: OnceLock<Result<Arc<Zones>>>,
-    text_kinds: OnceLock<TextKinds>,
-    vectors: OnceLock<Option<Vectors>>,
+    zones: OnceCell<Arc<Zones>>,
+    text_kinds: OnceCell<TextKinds>,
+    vectors: OnceCell<Option<Vectors>>,
 }
 
 /// The footer, with the page indexes.
@@ -152,16 +153,11 @@ impl IndexFile {
     pub fn zones(&self, column: usize) -> Result<Arc<Zones>> {
         let facts = &self.columns[column];
         let read = || Zones::read(self, column, facts.leaf).map(Arc::new).map_err(|error| error.at(self.location()));
-        facts.zones.get_or_init(read).clone()
+        facts.zones.get_or_try_init(read).cloned()
     }
 
     pub fn text_kinds(&self, column: usize) -> Result<TextKinds> {
-        let known = &self.columns[column].text_kinds;
-        if let Some(kinds) = known.get() {
-            return Ok(*kinds);
-        }
-        let kinds = TextKinds::scan(self, column)?;
-        Ok(*known.get_or_init(|| kinds))
+        self.columns[column].text_kinds.get_or_try_init(|| TextKinds::scan(self, column)).copied()
     }
 
     pub fn vectors(&self, column: usize) -> Option<&Vectors> {

@@ -10,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::{LayerEntry, Manifest};
+use crate::storage::FileDigest;
 use crate::{Error, Result};
 
 pub(crate) const EXTENSION_VERSION: u32 = 1;
@@ -18,7 +19,7 @@ pub(crate) const EXTENSION_VERSION: u32 = 1;
 pub(crate) struct Extension {
     pub extension_version: u32,
     pub commit: Commit,
-    /// The version that each `commit_id` made.
+    /// The version that each `commit_id` made, but for those that have moved into lists.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub commit_ids: BTreeMap<String, u64>,
     /// Two versions that agree in this give the same ids to the rows that they share.
@@ -93,22 +94,6 @@ pub(crate) struct DeclaredColumns {
     stored_as: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct FileDigest {
-    pub size: u64,
-    pub sha256: String,
-    /// Of a layer's file: its lowest id, and one more than its highest. A reader of other ids need not open it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub ids: Option<(u64, u64)>,
-}
-
-impl FileDigest {
-    pub fn new(size: u64, hasher: sha2::Sha256) -> Self {
-        let sha256 = sha2::Digest::finalize(hasher).iter().map(|byte| format!("{byte:02x}")).collect();
-        Self { size, sha256, ids: None }
-    }
-}
-
 impl DeclaredColumns {
     pub fn new(schema: &Schema, stored_as: BTreeMap<String, String>) -> Self {
         let mut dictionaries = DictionaryTracker::new(false);
@@ -140,12 +125,6 @@ impl Manifest {
     /// The commit that made this version, if the commit protocol made it.
     pub fn commit(&self) -> Option<&Commit> {
         self.extension().map(|ours| &ours.commit).filter(|commit| commit.version == self.version)
-    }
-
-    /// The version that the commit `id` made, if that is this one or an earlier one.
-    pub fn version_of(&self, id: &str) -> Option<u64> {
-        let ours = self.extension()?;
-        (ours.commit.id == id).then_some(ours.commit.version).or_else(|| ours.commit_ids.get(id).copied())
     }
 
     /// Tells this version from one of the same number in another dataset. Its copies have the same.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use self::extension::{
-    Adoption, Commit, DeclaredColumns, EXTENSION_VERSION, Extension, FileDigest, LayerFacts, Operation,
+    Adoption, Commit, DeclaredColumns, EXTENSION_VERSION, Extension, LayerFacts, Operation,
 };
 use crate::{Error, ErrorKind, Location, Result, limits};
 

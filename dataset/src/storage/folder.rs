@@ -48,11 +48,15 @@ impl Location {
 
     /// The names of the files directly in this folder. A missing folder has none. `None` where it may not be listed.
     pub(crate) fn file_names(&self) -> Result<Option<Vec<String>>> {
+        if let Some(path) = self.local_path() {
+            let names = unless_missing(names_on_disk(&path).map_err(|error| self.blame(error)))?;
+            return Ok(Some(names.unwrap_or_default()));
+        }
         let key = self.key().clone();
         let list = || self.ask(|store| Box::pin(async move { store.list_with_delimiter(Some(&key)).await }));
         match (!self.is_on_the_web()).then(list).transpose() {
             // A public bucket often lets its files be read, and not listed.
-            Err(error) if error.kind() == ErrorKind::Access && self.is_remote() => Ok(None),
+            Err(error) if error.kind() == ErrorKind::Access => Ok(None),
             listing => Ok(listing?.map(|found| {
                 found.objects.iter().filter_map(|file| file.location.filename()).map(str::to_owned).collect()
             })),
@@ -161,6 +165,18 @@ impl Location {
     pub(crate) fn open_folder(&self) -> Option<File> {
         File::open(self.local_path()?).ok()
     }
+}
+
+/// object_store would look up each file's size and time, which takes ten times as long.
+fn names_on_disk(folder: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in std::fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type().is_ok_and(|kind| kind.is_file()) || entry.path().is_file() {
+            names.extend(entry.file_name().into_string());
+        }
+    }
+    Ok(names)
 }
 
 fn create_durably(folder: &Path) -> io::Result<()> {

@@ -121,7 +121,7 @@ impl Object {
     pub fn reopened(&self) -> Result<Self> {
         let reopened = Self::open_unnamed(&self.location, None)?;
         if reopened.stamp != self.stamp {
-            return Err(Error::corrupt("it has changed since the query was planned; run the query again"));
+            return Err(Error::changed());
         }
         Ok(reopened)
     }

@@ -59,7 +59,7 @@ impl fmt::Debug for StorageOptions {
 }
 
 /// One that is empty counts as unset.
-pub(crate) fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
@@ -71,4 +71,10 @@ pub fn byte_count(text: &str) -> Option<u64> {
     let power = "kmgt".find(text.chars().last()?).map_or(0, |position| position + 1);
     let number: f64 = text[..text.len() - power.min(1)].trim().parse().ok()?;
     (number.is_finite() && number >= 0.0).then(|| (number * base.powi(power as i32)) as u64)
+}
+
+/// A variable that holds a [`byte_count`].
+pub(crate) fn size_variable(name: &str) -> Result<Option<u64>> {
+    let unusable = || Error::argument(format_args!("{name} takes a number of bytes, or text such as 50GB"));
+    variable(name).map(|text| byte_count(&text).ok_or_else(unusable)).transpose()
 }

@@ -11,9 +11,8 @@ use futures::future::OptionFuture;
 use sha2::{Digest, Sha256};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Location;
 use super::remote::Parts;
-use crate::manifest::FileDigest;
+use super::{FileDigest, Location};
 use crate::runtime::{until, wait_interruptibly};
 use crate::{Error, ErrorKind, Result};
 

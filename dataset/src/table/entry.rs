@@ -1,9 +1,8 @@
 //! One entry of a layer. A long job leaves thousands, so they are opened only when a row of theirs is wanted.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
-use parking_lot::Mutex;
+use once_cell::sync::OnceCell;
 
 use super::layer::Layer;
 use crate::manifest::LayerEntry;
@@ -18,9 +17,7 @@ pub(crate) struct Entry {
     /// Outside these it has no row.
     ids: Option<Range<u64>>,
     dataset: Dataset,
-    layer: OnceLock<Box<Layer>>,
-    /// Keeps the jobs of a scan from each fetching the footer.
-    opening: Mutex<()>,
+    layer: OnceCell<Box<Layer>>,
 }
 
 impl Entry {
@@ -29,8 +26,7 @@ impl Entry {
             declared: declared.clone(),
             ids: dataset.manifest.ids_in(declared),
             dataset: dataset.clone(),
-            layer: OnceLock::new(),
-            opening: Mutex::default(),
+            layer: OnceCell::new(),
         };
         if entry.ids.is_none() || dataset.manifest.layers.len() <= FEW_ENTRIES {
             entry.layer()?;
@@ -39,12 +35,7 @@ impl Entry {
     }
 
     pub(super) fn layer(&self) -> Result<&Layer> {
-        let _turn = self.layer.get().is_none().then(|| self.opening.lock());
-        if let Some(layer) = self.layer.get() {
-            return Ok(layer);
-        }
-        let layer = Layer::open(&self.dataset, &self.declared)?;
-        Ok(self.layer.get_or_init(|| Box::new(layer)))
+        Ok(self.layer.get_or_try_init(|| Layer::open(&self.dataset, &self.declared).map(Box::new))?)
     }
 
     /// `None` if the manifest shows that it has none of `ids`.

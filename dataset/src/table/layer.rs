@@ -1,17 +1,18 @@
 //! Joining a layer on. Sample ids are dense, so it is a scatter per run of ids, with no hash table.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::compute::interleave;
 use arrow::datatypes::UInt64Type;
+use once_cell::sync::OnceCell;
 
 use super::layout::{Layout, Stored};
 use super::source::Zone;
 use crate::index::{IndexFile, Zones};
 use crate::manifest::{Adoption, LayerEntry};
-use crate::{Dataset, Error, ErrorKind, Result, Version, access};
+use crate::{Dataset, Error, ErrorKind, Result, Version};
 
 /// How many times over a layer's pages may span the dataset before each run of ids would reread too much of it.
 const MAX_OVERLAP: u64 = 8;
@@ -22,9 +23,9 @@ pub(crate) struct Layer {
     pub entry: LayerEntry,
     pub layout: Layout,
     dataset: Dataset,
-    order: OnceLock<Result<Order>>,
+    order: OnceCell<Order>,
     /// Of a file of ferroload's that a later commit has removed.
-    copy: OnceLock<Option<Box<Self>>>,
+    copy: OnceCell<Box<Self>>,
 }
 
 /// How the layer's rows relate to sample ids.
@@ -33,7 +34,7 @@ enum Order {
     /// Nearby ids lie in few pages, which are read as they are needed.
     Clustered(Segments),
     /// Ids lie anywhere, so each column that a query uses is read once and kept.
-    Scattered { row_of_id: Vec<u64>, groups: Vec<Range<u64>>, columns: Vec<OnceLock<Result<Vec<ArrayRef>>>> },
+    Scattered { row_of_id: Vec<u64>, groups: Vec<Range<u64>>, columns: Vec<OnceCell<Vec<ArrayRef>>> },
 }
 
 /// The pages of `sample_id`, with the ids that each may hold.
@@ -74,7 +75,7 @@ impl Segments {
 impl Layer {
     pub fn open(dataset: &Dataset, entry: &LayerEntry) -> Result<Self> {
         let open = || {
-            let file = IndexFile::open(&dataset.access.admit(access::index_file(dataset.root(), &entry.index)?)?)?;
+            let file = IndexFile::open(&dataset.index_file(&entry.index)?)?;
             Layout::new(file, dataset, &entry.modalities, &entry.shards_dir)
         };
         let layout = open().map_err(|error| error.at(format_args!("layer '{}'", entry.name)))?;
@@ -82,8 +83,8 @@ impl Layer {
             entry: entry.clone(),
             layout,
             dataset: dataset.clone(),
-            order: OnceLock::new(),
-            copy: OnceLock::new(),
+            order: OnceCell::new(),
+            copy: OnceCell::new(),
         })
     }
 
@@ -95,7 +96,7 @@ impl Layer {
                 |adoption: &&Adoption| adoption.version >= self.dataset.version() && adoption.original == self.entry;
             Self::open(&self.dataset, &head.manifest.adoptions().iter().find(is_its)?.copy).ok().map(Box::new)
         };
-        read(self).or_else(|error| self.copy.get_or_init(find_copy).as_deref().map_or(Err(error), read))
+        read(self).or_else(|error| read(self.copy.get_or_try_init(|| find_copy().ok_or(error))?))
     }
 
     fn id_column(&self) -> usize {
@@ -103,7 +104,7 @@ impl Layer {
     }
 
     fn order(&self) -> Result<&Order> {
-        self.order.get_or_init(|| self.find_order()).as_ref().map_err(Error::clone)
+        self.order.get_or_try_init(|| self.find_order())
     }
 
     fn find_order(&self) -> Result<Order> {
@@ -137,7 +138,7 @@ impl Layer {
                 }
             }
         }
-        let columns = file.fields().iter().map(|_| OnceLock::new()).collect();
+        let columns = file.fields().iter().map(|_| OnceCell::new()).collect();
         Ok(Order::Scattered { row_of_id, groups: file.groups().collect(), columns })
     }
 
@@ -162,8 +163,8 @@ impl Layer {
                 let slots: Vec<_> = row_of_id[ids.start as usize..ids.end as usize].iter().map(slot).collect();
                 let gather = |&column: &usize| {
                     let read = |rows: &Range<u64>| Ok(self.layout.file.read(&[column], rows.clone())?.remove(0));
-                    let pieces = columns[column].get_or_init(|| groups.iter().map(read).collect());
-                    self.gather(column, pieces.as_ref().map_err(Error::clone)?.iter(), &slots)
+                    let pieces = columns[column].get_or_try_init(|| groups.iter().map(read).collect::<Result<_>>())?;
+                    self.gather(column, pieces.iter(), &slots)
                 };
                 positions.iter().map(gather).collect()
             }

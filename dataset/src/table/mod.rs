@@ -28,7 +28,7 @@ use self::source::{Base, opening_threads};
 pub use self::stored::{StoredColumn, StoredTable};
 pub use self::summary::{Bounds, Nulls, Summary};
 pub use self::types::widen;
-use crate::runtime::concurrently;
+use crate::parallel::concurrently;
 use crate::{Dataset, Result, blob};
 
 #[derive(Debug)]

@@ -1,19 +1,19 @@
 //! Where a table's values lie: in the base's parts, or in a layer.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::is_not_null;
-use parking_lot::Mutex;
+use once_cell::sync::OnceCell;
 
 use super::entry::Entry;
 use super::layout::{Layout, Stored};
 use crate::index::{IndexFile, Zones};
 use crate::manifest::{LayerEntry, SHARDS_DIR};
-use crate::runtime::concurrently;
-use crate::{Dataset, Error, Location, Result, access};
+use crate::parallel::concurrently;
+use crate::{Dataset, Error, Location, Result};
 
 #[derive(Debug)]
 pub(crate) enum Source {
@@ -147,21 +147,14 @@ pub(crate) struct Base {
 struct Part {
     ids: Range<u64>,
     location: Location,
-    layout: OnceLock<Layout>,
-    /// Keeps the jobs of a scan from each fetching the footer.
-    opening: Mutex<()>,
+    layout: OnceCell<Layout>,
 }
 
 impl Base {
     pub fn new(dataset: &Dataset) -> Result<Self> {
         let parts = dataset.manifest.index_shards.iter().filter(|part| part.rows > 0).map(|part| {
-            let location = dataset.access.admit(access::index_file(dataset.root(), &part.path)?)?;
-            Ok(Part {
-                ids: part.start_id..part.start_id + part.rows,
-                location,
-                layout: OnceLock::new(),
-                opening: Mutex::default(),
-            })
+            let location = dataset.index_file(&part.path)?;
+            Ok(Part { ids: part.start_id..part.start_id + part.rows, location, layout: OnceCell::new() })
         });
         Ok(Self { dataset: dataset.clone(), parts: parts.collect::<Result<_>>()? })
     }
@@ -178,17 +171,16 @@ impl Base {
     }
 
     fn layout<'a>(&self, part: &'a Part) -> Result<&'a Layout> {
-        let _turn = part.layout.get().is_none().then(|| part.opening.lock());
-        if let Some(layout) = part.layout.get() {
-            return Ok(layout);
-        }
+        part.layout.get_or_try_init(|| self.open(part))
+    }
+
+    fn open(&self, part: &Part) -> Result<Layout> {
         let file = IndexFile::open(&part.location)?;
         let (found, declared) = (file.rows(), part.ids.end - part.ids.start);
         if found != declared {
             let message = format!("it holds {found} rows, but the manifest says {declared}");
             return Err(Error::corrupt(message).at(&part.location));
         }
-        let layout = Layout::new(file, &self.dataset, &self.dataset.manifest.modalities, SHARDS_DIR)?;
-        Ok(part.layout.get_or_init(|| layout))
+        Layout::new(file, &self.dataset, &self.dataset.manifest.modalities, SHARDS_DIR)
     }
 }

@@ -8,7 +8,7 @@ use arrow::datatypes::Int64Type;
 use super::source::Source;
 use super::weight::LONGEST_BLOB;
 use super::{Rows, Table};
-use crate::runtime::concurrently;
+use crate::parallel::concurrently;
 use crate::{BlobReader, Result, Sizing, Span};
 
 /// In so many places, the lengths of so many blobs are looked up.

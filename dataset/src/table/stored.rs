@@ -75,7 +75,7 @@ impl Table {
     pub fn check_parts_unchanged(&self) -> Result<()> {
         self.sources[0].layouts()?.iter().try_for_each(|layout| {
             let (location, stamp) = (layout.file.location(), layout.file.stamp());
-            let changed = || Error::corrupt("it has changed since the query was planned; plan it again").at(location);
+            let changed = || Error::changed().at(location);
             (&Object::open(location)?.stamp == stamp).then_some(()).ok_or_else(changed)
         })
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array, make_comparator, new_null_array};
-use arrow::compute::{SortOptions, concat, take};
+use arrow::compute::{SortOptions, take};
 use arrow::datatypes::DataType;
 
 use super::Table;
@@ -12,7 +12,7 @@ use super::columns::Content;
 use super::layout::Stored;
 use super::source::Zone;
 use super::types::keeps_statistics;
-use crate::{Result, convert};
+use crate::{Result, concatenated, convert};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Nulls {
@@ -106,7 +106,7 @@ fn bound(spans: &[Range<u64>], mut zones: Vec<Zone>, data_type: &DataType) -> Re
             }
         };
         let candidates = zones.iter().map(candidate).collect::<Result<Vec<_>>>()?;
-        let candidates = concat(&candidates.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?;
+        let candidates = concatenated(&candidates)?;
         // Unknown bounds sort first, so one of them makes the span's bound unknown.
         let compare = make_comparator(&candidates, &candidates, SortOptions { descending, nulls_first: true })?;
         let best = |span| within(span).map(|(at, _)| at).min_by(|&a, &b| compare(a, b)).map(|at| at as u32);

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, BooleanBufferBuilder, UInt32Array, new_empty_array};
-use arrow::compute::{concat, take};
+use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, UInt32Array, new_empty_array};
+use arrow::compute::take;
 use arrow::datatypes::DataType;
 
 use super::{Rows, Table};
-use crate::{BlobReader, Error, Result};
+use crate::{BlobReader, Error, Result, concatenated};
 
 impl Table {
     /// One column, as [`Table::read`] gives it. `ids` may be in any order, and may repeat.
@@ -50,10 +50,7 @@ impl Table {
             (within, rest) = rest.split_at(rest.partition_point(|&id| id < stripe.end));
             pieces.push(read(first..within[within.len() - 1] + 1, within)?);
         }
-        match &pieces[..] {
-            [only] => Ok(Arc::clone(only)),
-            many => Ok(concat(&many.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?),
-        }
+        Ok(if pieces.len() == 1 { pieces.remove(0) } else { concatenated(&pieces)? })
     }
 }
 

@@ -4,13 +4,14 @@ use std::any::Any;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use quick_cache::Weighter;
 use quick_cache::sync::Cache;
-use quick_cache::{OptionsBuilder, Weighter};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
+use crate::caches::bounded_cache;
 use crate::runtime::wait_interruptibly;
-use crate::storage::{Object, variable};
-use crate::{Error, PerProcess, Result, byte_count};
+use crate::storage::{Object, size_variable};
+use crate::{PerProcess, Result};
 
 const DEFAULT_PAGE_BYTES: u64 = 256 << 20;
 const INDEX_BYTES: u64 = 192 << 20;
@@ -67,25 +68,15 @@ pub(super) struct Memory {
 }
 
 static MEMORY: PerProcess<Result<Memory>> = PerProcess::new(|| {
-    let unusable = || Error::argument("FERROSQL_PAGE_CACHE_SIZE takes a number of bytes, or text such as 2GB");
-    let chosen = variable("FERROSQL_PAGE_CACHE_SIZE").map(|text| byte_count(&text).ok_or_else(unusable));
+    let page_bytes = size_variable("FERROSQL_PAGE_CACHE_SIZE")?.unwrap_or(DEFAULT_PAGE_BYTES);
     Ok(Memory {
-        indexes: bounded(INDEX_BYTES),
-        pages: bounded(chosen.transpose()?.unwrap_or(DEFAULT_PAGE_BYTES)),
+        indexes: bounded_cache(INDEX_BYTES, BySize),
+        pages: bounded_cache(page_bytes, BySize),
         local: Cache::new(LOCAL_FILES),
         remote: Cache::new(REMOTE_FILES),
         loading: Semaphore::new(LOADING_BYTES as usize),
     })
 });
-
-fn bounded<V: Clone>(bytes: u64) -> Cache<Key, V, BySize>
-where
-    BySize: Weighter<Key, V>,
-{
-    // Few shards, because an entry larger than its shard is never kept.
-    let options = OptionsBuilder::new().shards(4).estimated_items_capacity(1 << 14).weight_capacity(bytes).build();
-    Cache::with_options(options.expect("the options are complete"), BySize, Default::default(), Default::default())
-}
 
 impl Memory {
     pub fn get() -> Result<&'static Self> {

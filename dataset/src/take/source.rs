@@ -27,17 +27,13 @@ pub struct Source {
     cache: DerivedCache,
 }
 
-fn changed() -> Error {
-    Error::corrupt("it has changed since the query was planned; run the query again")
-}
-
 impl Source {
     /// Fails unless the file is still the edition that a query was `planned` on.
     pub fn open(location: &Location, planned: Option<&Edition>, cache: &DerivedCache) -> Result<Self> {
         let object = Object::open(location)?;
         let edition = object.edition().map_err(|error| error.at(location))?;
         if planned.is_some_and(|planned| !planned.may_be(&edition)) {
-            return Err(changed().at(location));
+            return Err(Error::changed().at(location));
         }
         let mut hasher = Xxh3::new();
         (location.to_string(), object.size, &object.stamp).hash(&mut hasher);
@@ -61,7 +57,7 @@ impl Source {
 
     /// The file is checked after `work`, so that nothing comes of bytes that were being replaced.
     pub(super) fn reading<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
-        let check = |object: &Object| if object.edition()? == self.edition { Ok(()) } else { Err(changed()) };
+        let check = |object: &Object| if object.edition()? == self.edition { Ok(()) } else { Err(Error::changed()) };
         let reopen = || {
             let object = Object::open_unnamed(&self.location, None)?;
             check(&object).map(|()| Arc::new(object))

@@ -6,14 +6,15 @@ use object_store::PutMode;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::usage::IndexUsage;
 use super::verify::check_digest;
-use super::{Usage, is_collectable};
-use crate::commit::{Digests, FileKind, KnownDigests, NewFiles, is_ours, publish};
+use crate::commit::{
+    Digests, FileKind, IndexUsage, KnownDigests, NewFiles, Usage, create_folders, is_collectable, is_ours,
+    mark_running, publish,
+};
 use crate::error::unless_missing;
 use crate::index::IndexFile;
-use crate::manifest::{FileDigest, LayerEntry, Manifest, SHARDS_DIR};
-use crate::storage::{FileLock, Object, Upload};
+use crate::manifest::{LayerEntry, Manifest, SHARDS_DIR};
+use crate::storage::{FileDigest, Object, Upload};
 use crate::versions::{newest, published_file, version_file};
 use crate::write::{IndexWriter, with_shards_renamed};
 use crate::{Dataset, Error, ErrorKind, Location, Progress, Result};
@@ -193,7 +194,7 @@ impl<'a> Target<'a> {
             Ok(path.strip_prefix(SHARDS_DIR).map_or_else(|| format!("../{path}"), str::to_owned))
         };
         IndexWriter::copy(&files, kind, &[file], |rows| with_shards_renamed(rows, rename))?;
-        let digest = files.settle()?.remove(&path).expect("it has just been written");
+        let digest = files.digest(&path)?.expect("it has just been written");
         files.keep(|_| true);
         Ok((path, digest, true))
     }
@@ -225,8 +226,8 @@ impl Dataset {
     pub fn sync_to(&self, root: &Location, progress: &Progress) -> Result<Synced> {
         let needs = Needs::of(self)?;
         let target = Target::survey(self, root, &needs)?;
-        ["shards", "index"].iter().try_for_each(|folder| root.resolve(folder)?.create_folder())?;
-        let _running = root.open_folder().and_then(|folder| FileLock::shared(folder).ok());
+        create_folders(root)?;
+        let _running = mark_running(root);
         let files: Vec<_> = needs.files.iter().collect();
         progress.expect(files.iter().map(|(_, digest)| Some(digest.as_ref()?.size)).sum::<Option<u64>>().unwrap_or(0));
 

@@ -9,8 +9,7 @@ use chrono::Utc;
 use object_store::PutMode;
 use serde::Serialize;
 
-use super::Usage;
-use crate::commit::{is_fragment, is_ours};
+use crate::commit::{Usage, is_collectable, is_fragment};
 use crate::manifest::Manifest;
 use crate::storage::{FileLock, Listed};
 use crate::versions::{published_file, version_file};
@@ -37,20 +36,6 @@ pub struct Vacuum {
     pub bytes: u64,
     pub versions: Vec<u64>,
     pub deleted: bool,
-}
-
-/// Whether a file inside a dataset is named as we or ferroload name data. No other file is ever deleted.
-pub(crate) fn is_collectable(path: &str) -> bool {
-    let is_numbered = |name: &str, prefix: &str, suffix: &str| {
-        let number = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
-        number.is_some_and(|number| {
-            !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
-        })
-    };
-    let name = path.rsplit('/').next().unwrap_or(path);
-    is_ours(path)
-        || is_numbered(path, "index/part-", ".parquet")
-        || (path.starts_with("shards/") && is_numbered(name.strip_suffix(".idx").unwrap_or(name), "shard-", ".tar"))
 }
 
 fn age(file: &Listed) -> Duration {

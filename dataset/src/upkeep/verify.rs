@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 
 use crate::blob::{BLOCK, Member, members_of};
 use crate::commit::KnownDigests;
-use crate::manifest::{FileDigest, Manifest};
-use crate::storage::Object;
+use crate::manifest::Manifest;
+use crate::storage::{FileDigest, Object};
 use crate::table::{Source, Stored};
 use crate::versions::version_file;
 use crate::{Access, BlobReader, Dataset, Error, ErrorKind, Location, Progress, Result, Rows, Table, Version};

@@ -8,8 +8,7 @@ use arrow::row::{RowConverter, SortField};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::frames::{blobs_of, plain};
-use super::is_blob;
-use crate::{Error, Result};
+use crate::{Error, Result, is_blob};
 
 /// Tells blobs apart, at a cost that does not grow with them.
 const HASHED_BYTES: usize = 256;

@@ -1,18 +1,22 @@
 //! Rows that name their samples, as those of a layer or an update do. They may come in any order, and in any number.
 
+use std::io::BufWriter;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::buffer::Buffer;
 use arrow::compute::{cast, concat_batches, sort_to_indices, take_record_batch};
 use arrow::datatypes::{DataType, Int64Type, Schema, SchemaRef};
+use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::writer::StreamWriter;
 
 use super::fit::fit;
 use super::shape::{ids_of, stripes};
 use super::{WriteOptions, basenames};
 use crate::arrays::compacted;
 use crate::error::unless_missing;
-use crate::{BlobReader, Dataset, Error, Result, Spool, Table};
+use crate::{BlobReader, Dataset, Error, Result, Spool, Table, batch_bytes};
 
 const RUN_BYTES: usize = 32 << 20;
 
@@ -93,42 +97,42 @@ pub(super) fn sorted(schema: &SchemaRef, pieces: &[RecordBatch]) -> Result<Recor
     Ok(take_record_batch(&rows, &sort_to_indices(rows.column(0), None, None)?)?)
 }
 
-fn bytes_of(rows: &RecordBatch) -> Result<usize> {
-    Ok(rows.columns().iter().map(|array| array.to_data().get_slice_memory_size()).sum::<Result<usize, _>>()?)
-}
-
 /// Takes in rows that have `sample_id` first, and keeps them as sorted runs.
 pub(super) struct Sorter {
     schema: SchemaRef,
     pending: Vec<RecordBatch>,
     pending_bytes: usize,
-    runs: Spool,
+    runs: StreamWriter<BufWriter<Spool>>,
 }
 
 impl Sorter {
-    pub fn new(dataset: &Dataset, schema: &SchemaRef) -> Self {
+    pub fn new(dataset: &Dataset, schema: &SchemaRef) -> Result<Self> {
         // The dataset's disk is the one with room for its data.
-        let runs = Spool::new(dataset.root().local_path().unwrap_or_else(std::env::temp_dir));
-        Self { schema: Arc::clone(schema), pending: Vec::new(), pending_bytes: 0, runs }
+        let folder = dataset.root().local_path().unwrap_or_else(std::env::temp_dir);
+        let runs = StreamWriter::try_new_buffered(Spool::new("a temporary file", &folder), schema)?;
+        Ok(Self { schema: Arc::clone(schema), pending: Vec::new(), pending_bytes: 0, runs })
     }
 
     pub fn push(&mut self, rows: RecordBatch) -> Result<()> {
         // An array from another library keeps its whole batch alive, blobs and all.
         let rows = RecordBatch::try_new(rows.schema(), rows.columns().iter().map(compacted).collect::<Result<_>>()?)?;
         // A small batch weighs more than its values.
-        self.pending_bytes += bytes_of(&rows)? + 256 * rows.num_columns();
+        self.pending_bytes += batch_bytes(&rows)? + 256 * rows.num_columns();
         self.pending.push(rows);
         if self.pending_bytes >= RUN_BYTES {
             self.pending_bytes = 0;
-            self.runs.push(&sorted(&self.schema, &std::mem::take(&mut self.pending))?)?;
+            self.runs.write(&sorted(&self.schema, &std::mem::take(&mut self.pending))?)?;
         }
         Ok(())
     }
 
     pub fn finish(self) -> Result<ById> {
-        let mut runs = self.runs.finish()?;
+        let spool = self.runs.into_inner()?.into_inner().map_err(|error| error.into_error())?;
+        let (mut bytes, mut decoder) = (Buffer::from(spool.finish().bytes()?), StreamDecoder::new());
+        let mut runs: Vec<_> =
+            std::iter::from_fn(|| decoder.decode(&mut bytes).transpose()).collect::<Result<_, _>>()?;
         runs.push(sorted(&self.schema, &self.pending)?);
-        let mean_bytes = |run: &RecordBatch| Ok(bytes_of(run)? as u64 / run.num_rows().max(1) as u64);
+        let mean_bytes = |run: &RecordBatch| Ok(batch_bytes(run)? as u64 / run.num_rows().max(1) as u64);
         let row_bytes = runs.iter().map(mean_bytes).collect::<Result<Vec<_>>>()?.into_iter().max().unwrap_or(0);
         Ok(ById { schema: self.schema, runs, row_bytes })
     }

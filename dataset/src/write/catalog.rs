@@ -6,11 +6,11 @@ use arrow::datatypes::{Field, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::fit::reconciled;
-use super::types::{is_blob, stored_type};
+use super::types::stored_type;
 use crate::commit::conflict;
 use crate::manifest::{DeclaredColumns, LayerFacts, Manifest, SchemaEntry};
 use crate::table::Content;
-use crate::{Dataset, Result, Table};
+use crate::{Dataset, Result, Table, is_blob};
 
 /// The layer that something is stored in, or `None` for the base.
 pub(super) type Home<'a> = Option<&'a str>;

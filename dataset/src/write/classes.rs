@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType, Field, Int64Type, Schema};
 use serde::{Deserialize, Serialize};
 
 use super::fit::fit;
-use super::types::undictionaried;
+use crate::arrays::undictionaried;
 use crate::manifest::Manifest;
 use crate::{BlobReader, Error, Result, Rows, Table};
 

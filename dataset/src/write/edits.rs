@@ -7,6 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::Int64Type;
 
+use super::adoption::adopt;
 use super::catalog::Catalog;
 use super::classes::Classes;
 use super::index_writer::IndexWriter;
@@ -52,7 +53,8 @@ impl Dataset {
         for ids in ids {
             ids?.as_primitive::<Int64Type>().values().iter().for_each(|&id| kept.set_bit(id as usize, false));
         }
-        let (survivors, transaction) = (Survivors::new(kept.finish()), Transaction::begin(self.clone(), progress)?);
+        let (survivors, transaction) =
+            (Survivors::new(kept.finish()), Transaction::begin(self.clone(), adopt, progress)?);
         let Some(first) = survivors.kept.iter().position(|stays| !stays) else { return transaction.unchanged() };
         let (renumbered, files) = (first as u64..self.rows(), &transaction.files);
         transaction.commit(Operation::Delete, |head| {
@@ -93,7 +95,7 @@ impl Dataset {
 
     pub fn drop_layer(&self, name: &str) -> Result<u64> {
         self.require_layer(name)?;
-        let transaction = Transaction::begin(self.clone(), &Progress::default())?;
+        let transaction = Transaction::begin(self.clone(), adopt, &Progress::default())?;
         transaction.commit(Operation::DropLayer, |head| {
             head.require_layer(name)?;
             let mut manifest = Manifest::clone(&head.manifest);
@@ -106,7 +108,7 @@ impl Dataset {
     /// Commits a version that has the content of an earlier one.
     pub fn restore(&self, version: &Version) -> Result<u64> {
         let number = self.find(version)?.version();
-        let transaction = Transaction::begin(self.clone(), &Progress::default())?;
+        let transaction = Transaction::begin(self.clone(), adopt, &Progress::default())?;
         let earlier = transaction.start.at(number)?;
         let _hold = earlier.hold()?;
         // Fails for a layer that ferroload has since grown in place.
@@ -121,7 +123,7 @@ impl Dataset {
             ours.layers.retain(|name, _| {
                 earlier.manifest.entries_of(name).all(|entry| earlier.manifest.layer_facts(entry).is_some())
             });
-            (ours.commit_ids, ours.adopted) = (latest.commit_ids, latest.adopted);
+            ours.adopted = latest.adopted;
             ours.files.extend(latest.files);
             // Otherwise a later append would give other rows the ids that the head has now.
             if (&ours.numbering, earlier.rows()) != (&latest.numbering, head.rows()) {

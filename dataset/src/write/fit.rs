@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::{DataType, FieldRef};
 use arrow::util::display::array_value_to_string;
 
-use super::types::{is_blob, undictionaried};
+use crate::arrays::{is_blob, undictionaried};
 use crate::{Error, Result, convert, widen};
 
 fn item(list: &DataType) -> Option<&FieldRef> {

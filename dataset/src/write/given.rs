@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, Float64Type, Schema};
 
 use super::catalog::{Catalog, Column, Home};
 use super::fit::{completed, fit};
-use super::types::{is_blob, undictionaried};
+use crate::arrays::{is_blob, undictionaried};
 use crate::table::{STRUCTURAL_NAMES, free_name};
 use crate::{Error, Result};
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
-use super::{given, is_blob, links};
+use super::{given, links};
 use crate::blob::{cells_of_references, is_reference, slices_by_bytes};
-use crate::{Access, BlobReader, Error, Result, Table, limits};
+use crate::{Access, BlobReader, Error, Result, Table, batch_with_rows, is_blob, limits};
 
 pub(super) struct Intake {
     /// The source's, with its references as blobs.
@@ -97,6 +97,5 @@ impl Intake {
 pub(super) fn batch_of<'a>(columns: impl Iterator<Item = (&'a str, ArrayRef)>, rows: usize) -> Result<RecordBatch> {
     let (fields, arrays): (Vec<_>, Vec<_>) =
         columns.map(|(name, array)| (Field::new(name, array.data_type().clone(), true), array)).unzip();
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?)
+    Ok(batch_with_rows(Arc::new(Schema::new(fields)), arrays, rows)?)
 }

@@ -13,10 +13,10 @@ use super::index_writer::IndexWriter;
 use super::layer_commit::{NewEntries, kept_entries};
 use super::layer_entries::entry;
 use super::shape::{BASENAME, ids_of};
-use super::{Job, Mode, WriteOptions, is_blob};
+use super::{Job, Mode, WriteOptions};
 use crate::commit::{FileKind, Pins, Transaction};
 use crate::table::Source;
-use crate::{Dataset, Error, Result, Table};
+use crate::{Dataset, Error, Result, Table, is_blob};
 
 pub(super) struct LayerWriter {
     name: String,
@@ -100,7 +100,7 @@ impl LayerWriter {
             return Err(Error::argument(format_args!("layer '{name}' has no column besides sample_id and basename")));
         }
         let framer = Framer::new(givens, placing, 0)?;
-        let sorter = Sorter::new(start, &framer.shape.schema);
+        let sorter = Sorter::new(start, &framer.shape.schema)?;
         Ok(Self { name: name.to_owned(), options: options.clone(), table, framer, sorter, has_rows: false })
     }
 

@@ -31,7 +31,7 @@ pub(super) fn add_modalities(known: &mut BTreeMap<String, Modality>, more: BTree
 }
 
 /// A new file for a layer's entry, with the columns `replacing`, and with each stripe's rows as `change` makes them.
-pub(crate) fn rewrite_entry(
+pub(super) fn rewrite_entry(
     dataset: &Dataset,
     files: &NewFiles,
     source: &Source,
@@ -65,7 +65,7 @@ pub(super) fn grow(
     // ferroload looks for a modality only in the last entry that declares it.
     let count = match entries.iter().any(|entry| !entry.modalities.is_empty()) {
         true => entries.len(),
-        false => worth_merging(manifest, entries.iter().rev().map(|entry| &entry.index)),
+        false => worth_merging(entries.iter().rev().map(|entry| Some(manifest.digest(&entry.index)?.size))),
     };
     let merging = &entries[entries.len() - count..];
     if merging.len() < 2 {

@@ -1,5 +1,6 @@
 //! Changing a dataset: new files under unique names, and then one commit.
 
+mod adoption;
 mod basenames;
 mod by_id;
 mod catalog;
@@ -30,16 +31,15 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 
+use self::adoption::adopt;
 use self::frames::Placing;
 pub(crate) use self::index_writer::IndexWriter;
 use self::intake::Intake;
 use self::layer::LayerWriter;
-pub(crate) use self::layer_entries::rewrite_entry;
 pub use self::options::{Mode, WriteOptions};
 pub use self::parallel::{ParallelWrite, Stager, write_index};
 use self::rows::{Before, RowWriter};
 pub(crate) use self::shape::with_shards_renamed;
-pub use self::types::is_blob;
 use self::update::Updater;
 use crate::commit::{self, Transaction};
 use crate::{BlobReader, Dataset, Location, Result, Version};
@@ -73,7 +73,7 @@ fn begin(root: &Location, options: &WriteOptions) -> Result<Transaction> {
         _ => {}
     }
     options.layer.iter().try_for_each(|name| layer::require_writable_layer(&head, name, options))?;
-    let mut transaction = Transaction::begin(head, &options.progress)?;
+    let mut transaction = Transaction::begin(head, adopt, &options.progress)?;
     transaction.commit_id.clone_from(&options.commit_id);
     Ok(transaction)
 }
@@ -85,7 +85,7 @@ fn updater(start: &Dataset, schema: &Schema, options: &WriteOptions) -> Result<B
 impl Writer {
     /// The version that a write with this `commit_id` has already made, if one has.
     pub fn already_committed(root: &Location, options: &WriteOptions) -> Result<Option<u64>> {
-        options.commit_id.as_deref().map_or(Ok(None), |id| commit::find(root, id))
+        options.commit_id.as_deref().map_or(Ok(None), |id| commit::find(root, id, &options.access))
     }
 
     /// Columns of references count as blobs.

@@ -8,19 +8,6 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 
 use crate::{Error, ErrorKind, Result};
 
-/// Whether a column of this type is a modality.
-pub fn is_blob(data_type: &DataType) -> bool {
-    matches!(undictionaried(data_type), DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
-}
-
-/// A dictionary comes back as its values: rebuilt per row group, it would have other codes and another order.
-pub(super) fn undictionaried(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => undictionaried(values),
-        other => other,
-    }
-}
-
 /// ferroload reads only 64-bit numbers and plain text, so narrower types are widened.
 pub(super) fn stored_type(field: &Field) -> Result<DataType> {
     let stored = match field.data_type() {

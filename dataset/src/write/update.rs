@@ -18,7 +18,7 @@ use super::shape::{BASENAME, Shape, ids_of};
 use crate::commit::{FileKind, Transaction, conflict};
 use crate::manifest::{IndexPart, Manifest, Operation};
 use crate::table::Source;
-use crate::{BlobReader, Dataset, Error, Result, Table, convert};
+use crate::{BlobReader, Dataset, Error, Result, Table, convert, is_blob};
 
 pub(super) struct Updater {
     table: Table,
@@ -40,9 +40,7 @@ impl Updater {
         let mut givens = assign(schema, &Catalog::of(&table), layer, |field, known| {
             let why = match known {
                 None => "the dataset has no such column; add it as a new layer".to_owned(),
-                Some(known) if known.is_blob() || super::is_blob(field.data_type()) => {
-                    "it is a blob; leave it out".to_owned()
-                }
+                Some(known) if known.is_blob() || is_blob(field.data_type()) => "it is a blob; leave it out".to_owned(),
                 Some(known) if layer.is_some() && known.home() != layer => format!("it lives in {}", known.place()),
                 Some(_) => return Ok(()),
             };
@@ -54,7 +52,7 @@ impl Updater {
         let shape = Shape::of_columns(givens.iter().map(|given| &given.column), false)?;
         givens.sort_by_cached_key(|given| shape.position(&given.column.stored_name));
         let read = read.map(|version| Table::new(version, None)).transpose()?;
-        Ok(Self { read, sorter: Sorter::new(start, &shape.schema), table, givens, shape })
+        Ok(Self { read, sorter: Sorter::new(start, &shape.schema)?, table, givens, shape })
     }
 }
 

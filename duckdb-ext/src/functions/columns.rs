@@ -20,7 +20,7 @@ use crate::state::State;
 
 /// [`Carrier::Blob`] for a column without NULLs. Told so, DuckDB reads nothing for `count(image)` or `image IS NULL`.
 pub const COMPLETE_BLOB: &str = "ferrosql_complete_blob";
-pub const KEEPS_ROW: &str = "ferrosql_keeps_row";
+pub(super) const KEEPS_ROW: &str = "ferrosql_keeps_row";
 
 /// The type in which a column's values reach DuckDB, which then casts them. The stable API fixes a function's type.
 #[derive(Clone, Copy, PartialEq, Eq)]

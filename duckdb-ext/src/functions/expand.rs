@@ -9,10 +9,10 @@ use arrow::datatypes::DataType;
 use ferrosql_dataset::request::{Argument, Relation, Request};
 use ferrosql_dataset::{Dataset, Error, ErrorKind, Fence, Result};
 
+use super::select::{select_rows, select_table};
 use super::{Function, Output, text_list, texts_at};
 use crate::scan::Scan;
 use crate::settings::Settings;
-use crate::sql;
 
 /// Takes a table function's name; its arguments' names (empty if positional), types and texts; the one argument that
 /// may be a list, as a list; and the settings.
@@ -46,9 +46,9 @@ pub fn expand(request: &Request, batch_rows: Option<NonZeroU64>, settings: &Sett
         let query = match answer.relation {
             Relation::Table(table) => {
                 let scan = Scan::begin(answer.pinned, table, batch_rows, stops_at_ctrl_c, settings)?;
-                sql::select_table(&scan, settings)?
+                select_table(&scan, settings)?
             }
-            Relation::Listing(rows) => sql::select_rows(&rows)?,
+            Relation::Listing(rows) => select_rows(&rows)?,
         };
         Ok((query, answer.short_name))
     })

@@ -2,21 +2,23 @@
 
 mod columns;
 mod cosine;
+mod credentials;
 mod expand;
 mod lists;
 mod media;
 mod output;
+mod select;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::DataType;
 use ferrosql_dataset::Result;
 use ferrosql_dataset::blob::{cells_of_references, reference_type};
 
-pub use self::columns::{COMPLETE_BLOB, Carrier, KEEPS_ROW};
+pub use self::columns::{COMPLETE_BLOB, Carrier};
+pub use self::credentials::NOTE_SECRETS;
 pub use self::expand::{BATCH_ROWS, EXPAND, expand, names_dataset};
 pub use self::output::Output;
 use crate::state::State;
-use crate::stores;
 
 pub const READ: &str = "ferrosql_read";
 
@@ -49,7 +51,7 @@ pub fn all() -> Vec<Function> {
     [read, complete_blob, expand::function(), columns::row_filter()]
         .into_iter()
         .chain(Carrier::ALL.map(Carrier::function))
-        .chain(stores::functions())
+        .chain(credentials::functions())
         .chain(media::functions())
         .chain(cosine::overloads())
         .collect()

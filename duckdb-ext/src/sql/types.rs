@@ -40,7 +40,7 @@ impl Marked {
     }
 }
 
-pub(super) fn field_type_name(field: &Field) -> Result<String> {
+pub fn field_type_name(field: &Field) -> Result<String> {
     match [UUID, HUGEINT].iter().find(|marked| marked.is_type_of(field)) {
         Some(marked) => Ok(marked.sql_name.to_owned()),
         None => type_name(field.data_type()),
@@ -98,13 +98,13 @@ pub fn type_name(data_type: &DataType) -> Result<String> {
 }
 
 /// Whether `read_parquet` is sure to give a column the type of [`type_name`].
-pub(super) fn is_read_as_named(stored: &DataType) -> bool {
+pub fn is_read_as_named(stored: &DataType) -> bool {
     stored.is_integer() || matches!(stored, DataType::Boolean | DataType::Float32 | DataType::Float64 | DataType::Utf8)
 }
 
 /// Whether DuckDB's cast from the stored type gives what Arrow's does. It does not where Parquet has only a count of
 /// seconds, for example.
-pub(super) fn casts_alike(stored: &DataType, shown: &DataType) -> bool {
+pub fn casts_alike(stored: &DataType, shown: &DataType) -> bool {
     match (children(stored), children(shown)) {
         _ if matches!(shown, DataType::Dictionary(_, values) if casts_alike(stored, values)) => true,
         (from, to) if from.is_empty() && to.is_empty() => {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use arrow::array::{Array, ArrayRef};
-use ferrosql_dataset::{ErrorKind, Result, Table, runtime};
+use ferrosql_dataset::{ErrorKind, Result, Table, parallel};
 
 /// A column is read ahead by at most this many times the stripes that have been used in a row.
 const GROWTH: usize = 4;
@@ -52,7 +52,7 @@ impl ReadAhead {
         match missing[..] {
             [] => Ok(()),
             [(stripe, _)] => self.load_from(stripe, &mut track, read),
-            _ => runtime::concurrently(&missing, self.threads, |(_, ids)| read(ids).map(drop)).map(drop),
+            _ => parallel::concurrently(&missing, self.threads, |(_, ids)| read(ids).map(drop)).map(drop),
         }
     }
 
@@ -67,7 +67,7 @@ impl ReadAhead {
             // Damage must fail only the queries that use those rows.
             Err(_) => Ok(0),
         };
-        let largest = runtime::concurrently(&next, self.threads, load)?.into_iter().max();
+        let largest = parallel::concurrently(&next, self.threads, load)?.into_iter().max();
         track.stripe_bytes = track.stripe_bytes.max(largest);
         track.loaded.extend(next);
         Ok(())

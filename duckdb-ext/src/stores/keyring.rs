@@ -7,17 +7,12 @@ use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use arrow::array::{ArrayRef, AsArray, Int64Array};
-use arrow::datatypes::{DataType, Int64Type};
 use ferrosql_dataset::{Credentials, Error, ErrorKind, Result, StorageOptions};
 
 use super::secret::{Pairs, Secret};
-use crate::functions::{Function, Output, text_list, texts_at};
-use crate::settings::Settings;
 
-pub const NOTE_SECRETS: &str = "ferrosql_note_secrets";
 /// The options that still count where a secret covers the URL, unless it has its own.
 const KEPT_BESIDE_A_SECRET: [&str; 4] = ["endpoint", "region", "retry_seconds", "stall_seconds"];
 
@@ -35,7 +30,7 @@ pub extern "C" fn ferrosql_ask_for_secrets(host: Host) {
 }
 
 pub struct Keyring {
-    database: i64,
+    pub database: i64,
     known: Mutex<Known>,
 }
 
@@ -60,7 +55,12 @@ impl Keyring {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn note(&self, secrets: &[String]) {
+    pub fn set_storage(&self, options: Pairs, cache_dir: Option<PathBuf>, cache_size: Option<u64>) {
+        let mut known = self.known();
+        (known.options, known.cache_dir, known.cache_size) = (options, cache_dir, cache_size);
+    }
+
+    pub fn note(&self, secrets: &[String]) {
         self.known().secrets = Some(secrets.iter().map(|text| Secret::parse(text)).collect());
     }
 
@@ -120,44 +120,4 @@ impl fmt::Debug for Keyring {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Keyring").finish_non_exhaustive()
     }
-}
-
-/// Each gives one number, and takes the settings last.
-pub fn functions() -> [Function; 3] {
-    let function = |name, parameters: &[DataType], run: fn(&Settings, &[ArrayRef]) -> Result<i64>| Function {
-        name,
-        parameters: [parameters, &[DataType::Null]].concat(),
-        constants: 0,
-        result: DataType::Int64,
-        media: None,
-        body: Box::new(move |state, arguments| {
-            let number = run(&state.settings, arguments)?;
-            Ok(Output::Values(Arc::new(Int64Array::from_value(number, arguments[0].len()))))
-        }),
-    };
-    [
-        function("ferrosql_database", &[], |settings, _| Ok(settings.stores.keyring.database)),
-        function("ferrosql_set_storage", &[text_list(), text_list(), DataType::Utf8, DataType::Int64], set_storage),
-        function(NOTE_SECRETS, &[text_list()], |settings, arguments| {
-            let secrets = texts_at(&arguments[0], 0).unwrap_or_default();
-            changeable(settings)?.note(&secrets);
-            Ok(secrets.len() as i64)
-        }),
-    ]
-}
-
-/// Takes the options' keys and values, and the cache's folder and size.
-fn set_storage(settings: &Settings, arguments: &[ArrayRef]) -> Result<i64> {
-    let [keys, values] = [0, 1].map(|at| texts_at(&arguments[at], 0).unwrap_or_default());
-    let mut known = changeable(settings)?.known();
-    known.options = keys.iter().map(|key| key.to_lowercase()).zip(values).collect();
-    known.cache_dir = arguments[2].as_string::<i32>().iter().next().flatten().map(PathBuf::from);
-    known.cache_size = arguments[3].as_primitive::<Int64Type>().iter().next().flatten().map(|size| size.max(0) as u64);
-    Ok(known.options.len() as i64)
-}
-
-/// Another endpoint or cache folder would be a way out of the sandbox.
-fn changeable(settings: &Settings) -> Result<&Keyring> {
-    let why = "credentials cannot be handed to ferrosql once enable_external_access is off";
-    if settings.sandbox.is_open() { Ok(&settings.stores.keyring) } else { Err(Error::new(ErrorKind::Access, why)) }
 }

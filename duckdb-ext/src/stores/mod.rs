@@ -10,7 +10,7 @@ mod secret;
 use std::sync::Arc;
 
 pub use self::ahead::ReadAhead;
-pub use self::keyring::{Keyring, NOTE_SECRETS, functions};
+pub use self::keyring::Keyring;
 pub use self::row_files::RowFiles;
 
 /// What belongs to one database.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ferrosql_dataset::{Error, ErrorKind, Result};
 
-pub(super) type Pairs = BTreeMap<String, String>;
+pub type Pairs = BTreeMap<String, String>;
 
 const GOOGLE_ENDPOINT: &str = "storage.googleapis.com";
 const AMAZON_ENDPOINT: &str = "s3.amazonaws.com";

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 
-use ferrosql_dataset::{Entry, Result};
+use ferrosql_dataset::{Entry, Result, Spooled};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::storage::{Storage, TRAILER_END};
+use super::storage::{TRAILER_END, stream_and_trailer};
 use super::{RowList, StreamDecoder};
 
 /// The size of the steps between which the work can be stopped.
@@ -27,14 +27,14 @@ impl RowList {
         let (stream, fingerprint) = (list.storage.bytes()?, list.fingerprint);
         match entry.store(&[&stream, &trailer(&stream, fingerprint, &check)?], &check)? {
             // SAFETY: these are the bytes of a list that has been decoded.
-            Some(file) => Self::decode(Storage::File(file), fingerprint, unsafe { trusting() }),
+            Some(file) => Self::decode(Spooled::File(file), fingerprint, unsafe { trusting() }),
             None => Ok(list),
         }
     }
 
     fn if_whole(file: File, check: impl Fn() -> Result<()>) -> Result<Option<Self>> {
-        let storage = Storage::File(file);
-        let Ok((stream, found)) = storage.parts() else { return Ok(None) };
+        let storage = Spooled::File(file);
+        let Ok((stream, found)) = stream_and_trailer(&storage) else { return Ok(None) };
         let Some(fingerprint) = found.first_chunk().copied().map(u64::from_le_bytes) else { return Ok(None) };
         if trailer(&stream, fingerprint, check)? != found {
             return Ok(None);

@@ -8,23 +8,22 @@ mod views;
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use ferrosql_dataset::{Error, Result, interleave};
+use ferrosql_dataset::{Error, Result, Spooled, batch_with_rows, interleave};
 
 pub(crate) use self::fingerprint::shares;
-use self::storage::Spool;
-pub use self::storage::Storage;
+use self::storage::{spool, stream_and_trailer};
 
 /// Rows per entry of the table that leads from a position to its chunk.
 const SIGNPOST_ROWS: u64 = 256;
 
 pub struct RowList {
     /// An Arrow IPC stream.
-    storage: Storage,
+    storage: Spooled,
     fingerprint: u64,
     chunks: Vec<RecordBatch>,
     /// Each chunk's first position, and then the number of rows.
@@ -55,7 +54,7 @@ impl RowList {
             count += batch.num_rows() as u64;
             match &mut stream {
                 Some(stream) => stream,
-                none => none.insert(StreamWriter::try_new_buffered(Spool::new(), &batch.schema())?),
+                none => none.insert(StreamWriter::try_new_buffered(spool(), &batch.schema())?),
             }
             .write(&batch)?;
         }
@@ -66,12 +65,12 @@ impl RowList {
     }
 
     /// The list that another process has collected.
-    pub fn open(storage: Storage, fingerprint: u64) -> Result<Self> {
+    pub fn open(storage: Spooled, fingerprint: u64) -> Result<Self> {
         Self::decode(storage, fingerprint, StreamDecoder::new())
     }
 
-    fn decode(storage: Storage, fingerprint: u64, mut decoder: StreamDecoder) -> Result<Self> {
-        let mut bytes = Buffer::from(storage.bytes()?);
+    fn decode(storage: Spooled, fingerprint: u64, mut decoder: StreamDecoder) -> Result<Self> {
+        let mut bytes = Buffer::from(stream_and_trailer(&storage)?.0);
         let mut list = Self { storage, fingerprint, chunks: Vec::new(), starts: vec![0], signposts: Vec::new() };
         while let Some(chunk) = decoder.decode(&mut bytes)? {
             list.starts.push(list.count() + chunk.num_rows() as u64);
@@ -87,7 +86,7 @@ impl RowList {
         Self { fingerprint: self.fingerprint.wrapping_add(digest), ..self }
     }
 
-    pub fn storage(&self) -> &Storage {
+    pub fn storage(&self) -> &Spooled {
         &self.storage
     }
 
@@ -136,8 +135,7 @@ impl RowList {
             interleave(&arrays, &slots)
         };
         let columns = (0..schema.fields().len()).map(column).collect::<Result<_>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(positions.len()));
-        Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?)
+        Ok(batch_with_rows(Arc::clone(schema), columns, positions.len())?)
     }
 }
 
@@ -159,14 +157,14 @@ mod tests {
 
     #[test]
     fn a_list_gives_the_same_rows_in_memory_and_spilled() {
-        for row_bytes in [8, storage::BYTES_IN_MEMORY / 40] {
+        for row_bytes in [8, ferrosql_dataset::Spool::BYTES_IN_MEMORY / 40] {
             let value = |row: u64| vec![row as u8; row_bytes];
             let chunk = |rows: std::ops::Range<u64>| {
                 let values = Arc::new(LargeBinaryArray::from_iter_values(rows.map(value)));
                 Ok(RecordBatch::try_from_iter([("value", values as ArrayRef)]).unwrap())
             };
             let list = RowList::collect([0..20, 20..20, 20..21, 21..50].into_iter().map(chunk), &[]).unwrap();
-            assert_eq!((list.count(), matches!(list.storage, Storage::File(_))), (50, row_bytes > 8));
+            assert_eq!((list.count(), matches!(list.storage, Spooled::File(_))), (50, row_bytes > 8));
             let positions = [49, 0, 20, 19, 21, 49];
             let rows = list.gather(&positions).unwrap();
             assert!(rows.column(0).as_binary::<i64>().iter().flatten().eq(positions.map(value)));

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::RowList;
-use super::storage::Spool;
+use super::storage::spool;
 use crate::is_blob;
 
 const BLOB_PREFIX: usize = 48;
@@ -45,7 +45,7 @@ impl RowList {
         }
         let converter = RowConverter::new(columns.iter().map(sort_field).collect())?;
         let (mut entries, mut keys, mut key_offset) =
-            (Vec::with_capacity(self.count() as usize), BufWriter::new(Spool::new()), 0);
+            (Vec::with_capacity(self.count() as usize), BufWriter::new(spool()), 0);
         for (chunk, first) in self.chunks() {
             check()?;
             let arrays = columns.iter().map(|column| key(chunk.column(*column), cells.contains(column)));

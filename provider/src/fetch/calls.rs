@@ -14,8 +14,8 @@ use super::expressions::{add_inspected, add_inspected_in_passing, column_of};
 use super::measure::{Measure, MeasureExec};
 use super::measurer::Measurer;
 use super::widen::{Widening, over_wider_input};
-use super::{Expr, Plan};
 use crate::functions::measuring_function;
+use crate::plans::{Expr, Plan};
 
 /// What an expression needs of a blob.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,8 +8,8 @@ use datafusion::error::Result;
 use datafusion::physical_expr::expressions::{CaseExpr, Column, IsNotNullExpr, IsNullExpr};
 use datafusion::physical_plan::projection::ProjectionExpr;
 
-use super::Expr;
-use super::functions::inline_cell;
+use crate::functions::inline_cell;
+use crate::plans::Expr;
 
 pub(super) fn column_of(expr: &Expr) -> Option<usize> {
     expr.downcast_ref::<Column>().map(Column::index)

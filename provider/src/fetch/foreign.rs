@@ -9,7 +9,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 
 use super::routes::{ROW_MOVERS, Route};
-use super::{Expr, Plan};
+use crate::plans::{Expr, Plan};
 
 /// Operators that pass each column on under its own name, or leave it out.
 const NAME_KEEPERS: [&str; 7] = [

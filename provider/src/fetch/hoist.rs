@@ -9,9 +9,10 @@ use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use ferrosql_dataset::BlobReader;
 
 use super::expressions::all_columns;
-use super::functions::cell_of_read;
 use super::widen::{Widening, over_wider_input};
-use super::{BlobFetchExec, Expr, Fetcher, Plan};
+use crate::fetcher::{BlobFetchExec, Fetcher};
+use crate::functions::cell_of_read;
+use crate::plans::{Expr, Plan};
 
 pub(super) fn hoist_reads(plan: Plan, blobs: &Arc<BlobReader>) -> Result<Transformed<Plan>> {
     over_wider_input(&plan, |input| Reads { input, blobs, added: Vec::new() })

@@ -18,7 +18,7 @@ use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMerge
 
 use super::expressions::{add_inspected_in_passing, all_columns};
 use super::routes::mentioned_columns;
-use super::{Expr, Plan};
+use crate::plans::{Expr, Plan};
 
 pub(super) fn lift_blob_functions(plan: Plan) -> Result<Transformed<Plan>> {
     let picks_rows = plan.is::<SortExec>()

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::execution_plan::CardinalityEffect;
@@ -20,12 +19,12 @@ use ferrosql_dataset::blob::slices_within;
 use ferrosql_media::functions::Function;
 use futures::{TryStreamExt, stream};
 
-use super::exec::REMOTE_JOBS;
 use super::expressions::all_columns;
 use super::measurer::Measurer;
-use super::{Expr, Fetcher, Plan};
 use crate::error::to_engine;
+use crate::fetcher::{Fetcher, REMOTE_JOBS};
 use crate::jobs::{self, Job};
+use crate::plans::{Expr, Plan, no_expressions};
 
 /// Small, so that a few photos keep all cores busy, and a `LIMIT` wastes little.
 const LOCAL_JOB_BYTES: u64 = 512 << 10;
@@ -133,9 +132,7 @@ impl ExecutionPlan for MeasureExec {
         Ok(Arc::new(Self::try_new(children.remove(0), Arc::clone(&self.measures), Arc::clone(&self.measurer))?))
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
+    no_expressions!();
 
     fn maintains_input_order(&self) -> Vec<bool> {
         vec![true]

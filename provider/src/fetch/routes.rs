@@ -17,7 +17,7 @@ use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, WindowUDFExpr};
 
 use super::expressions::{add_inspected, column_of};
-use super::{Expr, Plan};
+use crate::plans::{Expr, Plan};
 
 /// Operators whose output is some of their input's rows, in some order.
 pub(super) const ROW_MOVERS: [&str; 11] = [

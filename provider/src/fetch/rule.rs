@@ -12,15 +12,17 @@ use ferrosql_dataset::BlobReader;
 
 use super::calls::{measure_below, stage_filter};
 use super::expressions::{add_inspected_in_passing, all_columns, as_cells};
-use super::functions::inline_cell;
+use super::foreign;
 use super::hoist::hoist_reads;
 use super::lift::lift_blob_functions;
 use super::measure::MeasureExec;
 use super::measurer::Measurer;
 use super::routes::{Route, hides_a_filter, route};
-use super::{BlobFetchExec, Fetcher, Plan, foreign};
+use crate::fetcher::{BlobFetchExec, Fetcher};
 use crate::files::FileScanExec;
+use crate::functions::inline_cell;
 use crate::import::ImportExec;
+use crate::plans::Plan;
 use crate::portions::portion_input;
 use crate::scan::FerroloadScanExec;
 

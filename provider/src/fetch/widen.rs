@@ -8,7 +8,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 
-use super::{Expr, Plan};
+use crate::plans::{Expr, Plan};
 
 pub(crate) trait Widening {
     fn rewrite(&mut self, expr: &Expr) -> Result<Expr>;

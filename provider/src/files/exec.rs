@@ -3,19 +3,17 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::pruning::PruningPredicate;
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::execution_plan::EmissionType;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
-use ferrosql_dataset::runtime;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use ferrosql_dataset::{batch_with_rows, parallel};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::columns::Origin;
@@ -24,8 +22,8 @@ use super::pruning::Parts;
 use super::table::{FileTable, Reader};
 use super::{in_place, ipc, parquet};
 use crate::error::to_engine;
-use crate::fetch::threads_per_partition;
 use crate::late::addresses;
+use crate::plans::{no_children, no_expressions, one_stream, threads_per_partition};
 
 /// These hide a store's delay.
 const REMOTE_FILES_AT_ONCE: usize = 16;
@@ -91,8 +89,7 @@ impl Scan {
                 };
                 let columns = scan.columns.iter().map(column).collect::<ferrosql_dataset::Result<_>>()?;
                 first += batch.num_rows() as u64;
-                let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-                emit(RecordBatch::try_new_with_options(Arc::clone(&scan.schema), columns, &options)?)
+                emit(batch_with_rows(Arc::clone(&scan.schema), columns, batch.num_rows())?)
             };
             let own = &scan.table.files[file];
             super::reading(&own.location, || {
@@ -111,7 +108,7 @@ impl Scan {
         while let Some(group) = rest.split_off(..at_once.min(rest.len())).filter(|group| !group.is_empty()) {
             let place = |file: usize| &self.table.files[file].location;
             let open = |&file: &usize| Ok(super::reading(place(file), || self.pieces(file)));
-            for (&file, pieces) in group.iter().zip(runtime::concurrently(group, at_once, open)?) {
+            for (&file, pieces) in group.iter().zip(parallel::concurrently(group, at_once, open)?) {
                 let mut pieces = pieces?;
                 while let Some(piece) = super::reading(place(file), || pieces.next().transpose())? {
                     start(self.shaped(file, piece))?;
@@ -139,12 +136,7 @@ impl FileScanExec {
         let schema = Arc::new(table.schema.project(&columns)?);
         let may_match = |&file: &usize| Parts { table: &table, file, footer: None }.may_match(filter.as_ref())[0];
         let files = (0..table.files.len()).filter(may_match).collect();
-        let properties = Arc::new(PlanProperties::new(
-            EquivalenceProperties::new(Arc::clone(&schema)),
-            Partitioning::UnknownPartitioning(1),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        ));
+        let properties = one_stream(Arc::clone(&schema), EmissionType::Incremental);
         let scan = Scan { table, files, columns, schema, filter, ends_early: limit.is_some() };
         Ok(Self { scan: Arc::new(scan), properties })
     }
@@ -168,20 +160,9 @@ impl ExecutionPlan for FileScanExec {
         &self.properties
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
+    no_children!();
 
-    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
+    no_expressions!();
 
     fn partition_statistics(&self, _: Option<usize>) -> Result<Arc<Statistics>> {
         let files = || self.scan.files.iter().map(|&file| &self.scan.table.files[file]);

@@ -5,8 +5,7 @@ use std::io::Read;
 use ferrosql_dataset::{Error, OpenFile, Result};
 
 use crate::formats::unpack::unpacked;
-use crate::import::kind::stem_and_extension;
-use crate::import::paths::Wanted;
+use crate::paths::{Wanted, stem_and_extension};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Format {

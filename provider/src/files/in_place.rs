@@ -3,12 +3,11 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow::compute::concat;
+use arrow::array::ArrayRef;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::catalog::TableProvider;
-use ferrosql_dataset::Result;
 use ferrosql_dataset::take::{Layout, Survey};
+use ferrosql_dataset::{Result, batch_with_rows, concatenated};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::columns::Origin;
@@ -64,13 +63,12 @@ pub(super) fn arrow_pieces(
             let numbers: Vec<u64> = (first..rows.min(first + step)).collect();
             let column = |&column: &usize| {
                 let parts = Layout::Arrow.take(&table.files[file], column, &numbers)?;
-                Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+                Ok(concatenated(&parts)?)
             };
             let arrays = stored.iter().map(column).collect::<Result<Vec<_>>>()?;
             let fields: Vec<Field> =
                 arrays.iter().map(|array| Field::new("", array.data_type().clone(), true)).collect();
-            let options = RecordBatchOptions::new().with_row_count(Some(numbers.len()));
-            emit(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?)
+            emit(batch_with_rows(Arc::new(Schema::new(fields)), arrays, numbers.len())?)
         });
         Ok((first, piece))
     })))

@@ -12,7 +12,7 @@ use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::{read_dictionary, read_footer_length, read_record_batch};
 use arrow::ipc::{self, convert::fb_to_schema};
 use ferrosql_dataset::limits::{MAX_COLUMN_RATIO, check_batch, check_ratio};
-use ferrosql_dataset::{Error, ErrorKind, FileReader, OpenFile, Result};
+use ferrosql_dataset::{Error, ErrorKind, FileReader, OpenFile, Result, batch_bytes};
 
 use super::pieces::{Emit, NumberedPieces, Piece};
 use super::survey::About;
@@ -170,8 +170,7 @@ fn piece(message: Message, schema: SchemaRef, dictionaries: HashMap<i64, ArrayRe
         let stored = parsed.header_as_record_batch().ok_or_else(|| damaged("a message holds no batch"))?;
         let batch = read_record_batch(&message.body, stored, schema, &dictionaries, Some(&columns), &parsed.version());
         let batch = batch.map_err(damaged)?;
-        let sizes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
-        let (rows, bytes) = (batch.num_rows(), sizes.sum::<Result<usize, _>>()?);
+        let (rows, bytes) = (batch.num_rows(), batch_bytes(&batch)?);
         let step = rows.div_ceil(bytes.div_ceil(BATCH_BYTES).max(1)).clamp(1, BATCH_ROWS);
         (0..rows).step_by(step).try_for_each(|first| emit(batch.slice(first, step.min(rows - first))))
     })

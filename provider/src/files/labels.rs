@@ -10,8 +10,7 @@ use percent_encoding::percent_decode_str;
 
 use super::FileRequest;
 use crate::formats::csv;
-use crate::import::paths::{Found, is_glob};
-use crate::import::splits;
+use crate::paths::{Found, is_glob, splits};
 
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 

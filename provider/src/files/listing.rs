@@ -5,10 +5,8 @@ use std::collections::HashSet;
 use ferrosql_dataset::{Access, Error, ErrorKind, OpenFile, Result};
 
 use super::{FileRequest, Format, TABLE_FILES};
-use crate::import::kind::{folder_and_name, stem_and_extension};
-use crate::import::paths::{self, Found, Wanted};
-use crate::import::urls::before_and_query;
-use crate::import::work::Stop;
+use crate::paths::urls::before_and_query;
+use crate::paths::{self, Found, Wanted, folder_and_name, stem_and_extension};
 
 const ANY_FILES: Wanted = Wanted { what: "files", endings: &[""] };
 /// What lies beside tables and describes them, by the stems of its names.
@@ -21,11 +19,11 @@ pub(super) struct Listing {
     pub files: Vec<Found>,
 }
 
-pub(super) fn list(request: &FileRequest, access: &Access, stop: &Stop) -> Result<Listing> {
+pub(super) fn list(request: &FileRequest, access: &Access) -> Result<Listing> {
     let (paths, given) = (&request.paths, request.options.format);
-    let found = match paths::expand(paths, TABLE_FILES, access, stop) {
+    let found = match paths::expand(paths, TABLE_FILES, access) {
         Err(error) if error.kind() == ErrorKind::NotFound && given.is_some() => {
-            paths::expand(paths, ANY_FILES, access, stop)?
+            paths::expand(paths, ANY_FILES, access)?
         }
         found => found?,
     };

@@ -22,7 +22,6 @@ pub(crate) use self::exec::FileScanExec;
 pub(crate) use self::format::{Format, TABLE_FILES};
 pub(crate) use self::options::FileRequest;
 pub(crate) use self::table::FileTable;
-pub use self::table::FilesAbout;
 
 use ferrosql_dataset::{Error, Location, Result};
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Fields};
-use ferrosql_dataset::{Access, Edition, Error, OpenFile, Result, free_name, runtime};
+use ferrosql_dataset::{Access, Edition, Error, OpenFile, Result, free_name, parallel, runtime};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::columns::Columns;
@@ -16,8 +16,8 @@ use super::options::Options;
 use super::table::{DataFile, FileTable, Reader};
 use super::{FileRequest, Format, ipc, labels, parquet, text};
 use crate::formats::text::quoted;
-use crate::import::paths::{self, Found};
-use crate::import::work::{self, Stop};
+use crate::paths::{self, Found};
+use crate::work;
 
 /// So many footers are in memory at once.
 const FILES_AT_ONCE: usize = 256;
@@ -35,19 +35,19 @@ impl FileTable {
     /// Also gives what was read one way and could have meant another.
     pub fn open(request: &FileRequest, access: &Access) -> Result<(Self, Vec<String>)> {
         let (request, access) = (request.clone(), access.clone());
-        work::one(Some(runtime::check_interrupt), move |stop| survey(request, &access, stop))
+        work::one(Some(runtime::check_interrupt), move || survey(request, &access))
     }
 }
 
-fn survey(request: FileRequest, access: &Access, stop: &Stop) -> Result<(FileTable, Vec<String>)> {
-    let (Listing { format, files }, options) = (listing::list(&request, access, stop)?, &request.options);
+fn survey(request: FileRequest, access: &Access) -> Result<(FileTable, Vec<String>)> {
+    let (Listing { format, files }, options) = (listing::list(&request, access)?, &request.options);
     options.check_for(format)?;
     let (mut columns, mut warnings) = (Columns::default(), Vec::new());
     let (reader, seen) = match format {
-        Format::Parquet => (Reader::Parquet, ask_each(&files, parquet::about, options, &mut columns, stop)?),
-        Format::Arrow => (Reader::Arrow, ask_each(&files, ipc::about, options, &mut columns, stop)?),
+        Format::Parquet => (Reader::Parquet, ask_each(&files, parquet::about, options, &mut columns)?),
+        Format::Arrow => (Reader::Arrow, ask_each(&files, ipc::about, options, &mut columns)?),
         _ => {
-            let surveyed = text::survey(format, &files, options, stop)?;
+            let surveyed = text::survey(format, &files, options)?;
             let kind = columns.add(&surveyed.fields, &Options::default())?;
             warnings = surveyed.warnings;
             (Reader::Text(surveyed.layout), vec![(kind, None, None); files.len()])
@@ -85,12 +85,11 @@ fn ask_each(
     ask: fn(OpenFile) -> Result<About>,
     options: &Options,
     columns: &mut Columns,
-    stop: &Stop,
 ) -> Result<Vec<Seen>> {
     let (mut seen, mut kinds) = (Vec::new(), HashMap::<Fields, usize>::new());
     for group in files.chunks(FILES_AT_ONCE) {
-        let answers = runtime::concurrently(group, paths::parallelism(files), |Found { location, .. }| {
-            stop.check()?;
+        let answers = parallel::concurrently(group, paths::parallelism(files), |Found { location, .. }| {
+            runtime::check_stop()?;
             super::reading(location, || {
                 OpenFile::open(location).and_then(|file| Ok((file.edition.clone(), ask(file)?)))
             })

@@ -10,15 +10,14 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
-use datafusion::physical_plan::ExecutionPlan;
 use ferrosql_dataset::{Edition, Error, Location, OpenFile, Result};
 
 use super::columns::Origin;
 use super::text::Layout;
 use super::{FileScanExec, Format};
-use crate::Query;
 use crate::formats::widen::{conformed, masked};
 use crate::late::InPlace;
+use crate::plans::Plan;
 use crate::scan::pruning_predicate;
 
 #[derive(Clone)]
@@ -43,7 +42,7 @@ impl DataFile {
     pub fn open(&self) -> Result<OpenFile> {
         let file = OpenFile::open(&self.location)?;
         if file.size() != self.size || self.edition.as_ref().is_some_and(|known| *known != file.edition) {
-            return Err(Error::corrupt("it has changed since the query was planned; plan the query again"));
+            return Err(Error::changed());
         }
         Ok(file)
     }
@@ -88,24 +87,6 @@ impl FileTable {
     }
 }
 
-pub struct FilesAbout {
-    pub format: &'static str,
-    pub count: usize,
-    pub bytes: u64,
-    /// If the files record them.
-    pub rows: Option<u64>,
-}
-
-impl Query {
-    /// The files under `SELECT * FROM table`, if that is a table of files.
-    pub fn files(&self) -> Option<FilesAbout> {
-        let table = self.table().ok()?;
-        let FileTable { format, files, .. } = table.downcast_ref::<FileTable>()?;
-        let (bytes, rows) = (files.iter().map(|file| file.size).sum(), files.iter().map(|file| file.rows).sum());
-        Some(FilesAbout { format: format.name(), count: files.len(), bytes, rows })
-    }
-}
-
 impl fmt::Debug for FileTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "format={}, files={}, first={}", self.format.name(), self.files.len(), self.files[0].location)
@@ -136,7 +117,7 @@ impl TableProvider for FileTable {
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
         limit: Option<usize>,
-    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+    ) -> datafusion::error::Result<Plan> {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let schema = DFSchema::try_from(self.schema())?;
         let filter = conjunction(filters.iter().filter(|filter| !filter.is_volatile()).cloned());

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use crate::paths::stem_and_extension;
+
 /// Formats that no decoder here reads are listed too, so that no file is left out unnoticed.
 const EXTENSIONS: [(Kind, &str); 6] = [
     (Kind::Image, "jpg jpeg png webp jpe jfif gif bmp tif tiff avif heic heif jxl jp2 ppm pgm pbm pnm exr dcm"),
@@ -46,21 +48,4 @@ impl Kind {
     pub fn is_blob(self) -> bool {
         self <= Self::Other
     }
-}
-
-/// Cuts a path at the last dot of its last part.
-pub(crate) fn stem_and_extension(path: &str) -> (&str, &str) {
-    path.rsplit_once('.').filter(|(_, extension)| !extension.contains('/')).unwrap_or((path, ""))
-}
-
-/// Cuts a path at its last slash.
-pub(crate) fn folder_and_name(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
-}
-
-/// Hidden files, and what macOS and Windows leave in folders and archives.
-pub(super) fn is_clutter(name: &str) -> bool {
-    name.starts_with('.')
-        || ["__MACOSX", "Thumbs.db", "desktop.ini"].iter().any(|known| name.eq_ignore_ascii_case(known))
-        || name.ends_with(":Zone.Identifier")
 }

@@ -5,19 +5,14 @@
 mod fields;
 mod folder;
 mod huggingface;
-pub(crate) mod kind;
+mod kind;
 mod layout;
 mod part;
-pub(crate) mod paths;
 mod recognise;
-pub(crate) mod splits;
 mod table;
 mod tally;
 mod tree;
-pub(crate) mod urls;
-mod walk;
 mod webdataset;
-pub(crate) mod work;
 
 use std::sync::Arc;
 
@@ -25,11 +20,11 @@ use ferrosql_dataset::{Result, wire};
 
 pub use self::folder::FolderOptions;
 pub(crate) use self::huggingface::media;
-use self::paths::{Found, Wanted};
 pub use self::recognise::SourceKind;
 pub(crate) use self::table::{Emit, ImportExec, ImportTable, Source};
 use self::webdataset::Findings;
-use crate::{Query, Session};
+use crate::paths::{self, Found, Wanted};
+use crate::{Query, Session, work};
 
 pub struct Imported {
     pub query: Query,
@@ -75,12 +70,12 @@ impl Session {
 
     pub fn source_kind(&self, paths: &[String]) -> Result<SourceKind> {
         let (paths, access) = (paths.to_vec(), self.access().clone());
-        work::one(self.interrupt, move |stop| recognise::kind_of(&paths, &access, stop))
+        work::one(self.interrupt, move || recognise::kind_of(&paths, &access))
     }
 
     fn expand(&self, patterns: &[String], wanted: Wanted) -> Result<Vec<Found>> {
         let (patterns, access) = (patterns.to_vec(), self.access().clone());
-        work::one(self.interrupt, move |stop| paths::expand(&patterns, wanted, &access, stop))
+        work::one(self.interrupt, move || paths::expand(&patterns, wanted, &access))
     }
 
     fn import(&self, kind: &'static str, (source, warnings): (impl Source, Vec<String>)) -> Result<Imported> {

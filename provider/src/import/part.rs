@@ -33,7 +33,7 @@ impl Source for Part {
         self.whole.has_cells(column)
     }
 
-    fn blobs(&self) -> BlobReader {
+    fn blobs(&self) -> Option<&BlobReader> {
         self.whole.blobs()
     }
 

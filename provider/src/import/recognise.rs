@@ -7,13 +7,12 @@ use ferrosql_dataset::{Access, Dataset, Error, OpenFile, Result};
 
 use super::folder::is_metadata_file;
 use super::huggingface::PARQUET_FILES;
-use super::kind::{Kind, folder_and_name, stem_and_extension};
-use super::paths;
-use super::splits::is_saved;
+use super::kind::Kind;
 use super::tree::{Tree, is_folder};
 use super::webdataset::TARS;
-use super::work::Stop;
 use crate::files::TABLE_FILES;
+use crate::paths::splits::is_saved;
+use crate::paths::{self, folder_and_name, stem_and_extension};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
@@ -37,7 +36,7 @@ impl SourceKind {
     }
 }
 
-pub(super) fn kind_of(patterns: &[String], access: &Access, stop: &Stop) -> Result<SourceKind> {
+pub(super) fn kind_of(patterns: &[String], access: &Access) -> Result<SourceKind> {
     let first = patterns.first().ok_or_else(|| Error::argument("the list of paths is empty"))?;
     let location = access.locate(first)?;
     // One who may read a remote file need not be allowed to look for anything else.
@@ -46,10 +45,10 @@ pub(super) fn kind_of(patterns: &[String], access: &Access, stop: &Stop) -> Resu
         return Ok(SourceKind::Dataset);
     }
     if !names_files && is_folder(&location)? {
-        let tree = Tree::list(location, |_| false, stop)?;
+        let tree = Tree::list(location, |_| false)?;
         return of_folder(&tree.files).map_err(|error| error.at(tree.location));
     }
-    let expand = |wanted| paths::expand(std::slice::from_ref(first), wanted, access, stop);
+    let expand = |wanted| paths::expand(std::slice::from_ref(first), wanted, access);
     let files = expand(TARS).or_else(|error| expand(PARQUET_FILES).or_else(|_| expand(TABLE_FILES)).or(Err(error)))?;
     let has = |kind: paths::Wanted| files.iter().any(|file| kind.matches(file.location.name()));
     // The importer of Hugging Face's files would drop the values of hive partitions.

@@ -4,26 +4,25 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableType};
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::execution_plan::EmissionType;
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
-use ferrosql_dataset::{BlobReader, Error, ErrorKind, runtime};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use ferrosql_dataset::{BlobReader, Error, ErrorKind, batch_with_rows, runtime};
 
 use crate::error::to_engine;
-use crate::fetch::{BlobFetchExec, Fetcher};
+use crate::fetcher::{BlobFetchExec, Fetcher};
 pub(super) use crate::formats::{BATCH_BYTES, BATCH_ROWS};
 use crate::late::FileBacked;
+use crate::plans::{Plan, no_children, no_expressions, one_stream};
 
 /// Takes the columns of a batch and its number of rows. It fails once the query has ended.
 pub(crate) type Emit<'a> = &'a mut dyn FnMut(Vec<ArrayRef>, usize) -> ferrosql_dataset::Result<()>;
@@ -38,9 +37,9 @@ pub(crate) trait Source: Send + Sync + 'static {
         false
     }
 
-    /// A reader that can fetch those cells.
-    fn blobs(&self) -> BlobReader {
-        BlobReader::default()
+    /// A reader that knows where those cells lie.
+    fn blobs(&self) -> Option<&BlobReader> {
+        None
     }
 
     /// Itself, if its wide columns can be taken from its files by row.
@@ -88,20 +87,18 @@ impl TableProvider for ImportTable {
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         _: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Result<Plan> {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
         let cells: Vec<usize> = (0..columns.len()).filter(|&at| self.source.has_cells(columns[at])).collect();
-        let properties = Arc::new(PlanProperties::new(
-            EquivalenceProperties::new(Arc::new(self.schema().project(&columns)?)),
-            Partitioning::UnknownPartitioning(1),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        ));
+        let properties = one_stream(Arc::new(self.schema().project(&columns)?), EmissionType::Incremental);
         let scan = Arc::new(ImportExec { table: self.clone(), columns, properties });
         if cells.is_empty() {
             return Ok(scan);
         }
-        Ok(Arc::new(BlobFetchExec::new(scan, Fetcher { columns: cells, blobs: Arc::new(self.source.blobs()) })))
+        // Each query opens the shards anew.
+        let blobs = Arc::<BlobReader>::default();
+        self.source.blobs().inspect(|known| blobs.adopt(known));
+        Ok(Arc::new(BlobFetchExec::new(scan, Fetcher { columns: cells, blobs })))
     }
 }
 
@@ -128,20 +125,9 @@ impl ExecutionPlan for ImportExec {
         &self.properties
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
+    no_children!();
 
-    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
+    no_expressions!();
 
     fn partition_statistics(&self, _: Option<usize>) -> Result<Arc<Statistics>> {
         Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(Precision::Exact(self.table.source.rows()))))
@@ -150,13 +136,13 @@ impl ExecutionPlan for ImportExec {
     fn execute(&self, _: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (source, columns, schema) = (Arc::clone(&self.table.source), self.columns.clone(), self.schema());
         let mut stream = RecordBatchReceiverStreamBuilder::new(self.schema(), 1);
-        let sender = stream.tx();
+        let (sender, watcher) = (stream.tx(), stream.tx());
         let mut emit = move |arrays, rows| {
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            let batch = RecordBatch::try_new_with_options(Arc::clone(&schema), arrays, &options)?;
+            let batch = batch_with_rows(Arc::clone(&schema), arrays, rows)?;
             sender.blocking_send(Ok(batch)).map_err(|_| Error::new(ErrorKind::Interrupted, "the query has ended"))
         };
-        let scan = move || Error::catching(|| source.scan(&columns, &mut emit)).map_err(to_engine);
+        let scan =
+            move || runtime::until(move || watcher.is_closed(), || source.scan(&columns, &mut emit)).map_err(to_engine);
         stream.spawn_blocking_on(scan, runtime::handle());
         Ok(stream.build())
     }

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use ferrosql_dataset::blob::cell_of_file;
-use ferrosql_dataset::{Error, FileReader, Listed, Location, OpenFile, Result};
+use ferrosql_dataset::{Error, FileReader, Location, OpenFile, Result};
 
-use super::kind::is_clutter;
-use super::walk;
-use super::work::Stop;
+use crate::paths::urls::visible_files;
+use crate::paths::walk;
 
 pub(super) struct Tree {
     pub location: Location,
@@ -26,16 +25,9 @@ pub(super) fn is_folder(location: &Location) -> Result<bool> {
     }
 }
 
-/// The files below a prefix, but for the hidden ones.
-pub(super) fn visible_files(prefix: &Location) -> Result<Vec<Listed>> {
-    let mut files = prefix.files_below(usize::MAX)?;
-    files.retain(|file| !file.path.split('/').any(is_clutter));
-    Ok(files)
-}
-
 impl Tree {
     /// On a disk, a broken link or a name that is not UTF-8 is an error if the file `matters`.
-    pub fn list(location: Location, matters: impl Fn(&str) -> bool, stop: &Stop) -> Result<Self> {
+    pub fn list(location: Location, matters: impl Fn(&str) -> bool) -> Result<Self> {
         let root = PathBuf::from(location.to_string());
         let not_a_folder = || Error::argument(format_args!("{location} is not a folder"));
         let (files, listed) = if location.is_remote() {
@@ -47,7 +39,7 @@ impl Tree {
         } else if root.is_file() {
             return Err(not_a_folder());
         } else {
-            (walk::files(&root, matters, stop)?, Vec::new())
+            (walk::files(&root, matters)?, Vec::new())
         };
         Ok(Self { location, root, files, listed })
     }

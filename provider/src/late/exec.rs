@@ -8,7 +8,7 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::{TryStreamExt, stream};
@@ -16,8 +16,8 @@ use futures::{TryStreamExt, stream};
 use super::{Finisher, Split};
 use crate::Query;
 use crate::error::to_engine;
-use crate::fetch::threads_per_partition;
 use crate::jobs::{self, Job};
+use crate::plans::{Plan, no_expressions, threads_per_partition};
 
 /// Rows that a sort keeps are taken one by one, from all over the files.
 const MOST_SORTED_ROWS: usize = 10_000;
@@ -25,8 +25,6 @@ const LEAST_SORTED_BYTES: u64 = 64;
 /// A filter spares reading only where it leaves out all rows of a page, which takes large ones.
 const LEAST_FILTERED_BYTES: u64 = 2 << 10;
 const BATCH_BYTES: u64 = 16 << 20;
-
-type Plan = Arc<dyn ExecutionPlan>;
 
 impl Query {
     /// The physical plan that gives its rows.
@@ -98,12 +96,7 @@ impl ExecutionPlan for RowFetchExec {
         Ok(Arc::new(Self::new(children.remove(0), Arc::clone(&self.finisher))))
     }
 
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
+    no_expressions!();
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let threads = threads_per_partition(&context, self.properties.partitioning.partition_count());

@@ -5,7 +5,7 @@ use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use ferrosql_dataset::blob::{Cell, slices_by_bytes};
-use ferrosql_dataset::{BlobReader, Result, Sizing};
+use ferrosql_dataset::{BlobReader, Result, Sizing, batch_bytes};
 
 use crate::import::{Emit, ImportTable, Source};
 use crate::query::Finish;
@@ -82,8 +82,7 @@ impl Parcels {
         while has_room(rows, parcel.bytes)
             && let Some(batch) = self.rest.take().map(Ok).or_else(|| self.rows.next()).transpose()?
         {
-            let sizes = batch.columns().iter().map(|array| array.to_data().get_slice_memory_size());
-            let (row_bytes, mut taken) = (sizes.sum::<Result<usize, _>>()? / batch.num_rows().max(1), 0);
+            let (row_bytes, mut taken) = (batch_bytes(&batch)? / batch.num_rows().max(1), 0);
             while taken < batch.num_rows() && has_room(rows, parcel.bytes) {
                 let lengths = self.meaning.cells_in(&batch, taken).map(|cell| cell.length());
                 parcel.bytes = lengths.fold(parcel.bytes.saturating_add(row_bytes as u64), u64::saturating_add);
@@ -163,10 +162,8 @@ impl Source for Parcel {
         self.meaning.cells.contains(&column)
     }
 
-    fn blobs(&self) -> BlobReader {
-        let reader = BlobReader::default();
-        reader.adopt(&self.meaning.blobs);
-        reader
+    fn blobs(&self) -> Option<&BlobReader> {
+        Some(&self.meaning.blobs)
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {

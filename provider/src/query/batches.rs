@@ -1,34 +1,16 @@
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
-use ferrosql_dataset::{Error, Result, runtime};
+use datafusion::physical_plan::execute_stream;
+use ferrosql_dataset::Result;
+use ferrosql_dataset::runtime::CHECK_INTERVAL;
 use futures::TryStreamExt;
 
-use crate::from_engine;
-
-const CHECK_INTERVAL: Duration = Duration::from_millis(100);
-
-/// Asked ten times a second while a caller waits. An error from it stops the work.
-pub type Interrupt = Option<fn() -> Result<()>>;
-
-pub(crate) fn interruptibly<T: Send>(
-    interrupt: Interrupt,
-    work: impl Future<Output = datafusion::error::Result<T>> + Send,
-) -> Result<T> {
-    let mut work = std::pin::pin!(work);
-    loop {
-        let outcome =
-            Error::catching(|| Ok(runtime::wait(async { tokio::time::timeout(CHECK_INTERVAL, &mut work).await })))?;
-        match outcome {
-            Ok(result) => return result.map_err(from_engine),
-            Err(_elapsed) => interrupt.map_or(Ok(()), |check| check())?,
-        }
-    }
-}
+use crate::interrupt::{Interrupt, interruptibly};
+use crate::plans::Plan;
 
 /// A running query. Dropping it stops the query.
 pub struct Batches {
@@ -40,7 +22,7 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub(crate) fn start(plan: Arc<dyn ExecutionPlan>, context: Arc<TaskContext>, interrupt: Interrupt) -> Result<Self> {
+    pub(crate) fn start(plan: Plan, context: Arc<TaskContext>, interrupt: Interrupt) -> Result<Self> {
         let stream = interruptibly(interrupt, async { execute_stream(plan, context) })?;
         Ok(Self { schema: stream.schema(), stream: Some(stream), interrupt, last_check: Instant::now() })
     }

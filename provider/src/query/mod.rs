@@ -2,6 +2,7 @@
 
 mod batches;
 mod display;
+mod files;
 mod head;
 mod lineage;
 mod repeatable;
@@ -22,18 +23,20 @@ use datafusion::datasource::{ViewTable, provider_as_source, source_as_provider};
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::functions_aggregate::count::count_all;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
-use datafusion::physical_plan::{ExecutionPlan, displayable};
+use datafusion::physical_plan::displayable;
 use ferrosql_dataset::blob::is_reference;
 use ferrosql_dataset::{Access, Error, Result};
 
-pub(crate) use self::batches::interruptibly;
-pub use self::batches::{Batches, Interrupt};
+pub use self::batches::Batches;
+pub use self::files::FilesAbout;
 pub(crate) use self::rows::Finish;
 pub use self::rows::{RowPlan, Taken};
 pub use self::scanned::Scanned;
 pub use self::split::SplitOptions;
 pub(crate) use self::stream::stream_table;
 use crate::from_engine;
+use crate::interrupt::{Interrupt, interruptibly};
+use crate::plans::Plan;
 
 /// It can run any number of times, always on the dataset versions that it was planned on.
 #[derive(Clone)]
@@ -82,7 +85,7 @@ impl Query {
         Arc::clone(self.optimized.schema().inner())
     }
 
-    pub(crate) fn physical(&self) -> Result<Arc<dyn ExecutionPlan>> {
+    pub(crate) fn physical(&self) -> Result<Plan> {
         let planner = self.state.query_planner();
         interruptibly(self.interrupt, planner.create_physical_plan(&self.optimized, self.state.as_ref()))
     }

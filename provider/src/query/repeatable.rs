@@ -16,15 +16,14 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_expr::expressions::lit;
+use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::union::UnionExec;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Batches, Query};
 use crate::from_engine;
-
-type Plan = Arc<dyn ExecutionPlan>;
+use crate::plans::Plan;
 
 impl Query {
     /// The physical plan, and whether it is repeatable. It is not if it calls a function such as `uuid()`.

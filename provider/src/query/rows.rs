@@ -7,7 +7,6 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::Projector;
 use datafusion::physical_expr::utils::collect_columns;
@@ -17,9 +16,11 @@ use ferrosql_dataset::{BlobReader, Result};
 
 use super::repeatable::keeps_order;
 use super::{Batches, Query};
-use crate::fetch::{BlobFetchExec, Fetcher, MeasureExec};
+use crate::fetch::MeasureExec;
+use crate::fetcher::{BlobFetchExec, Fetcher};
 use crate::from_engine;
 use crate::late::Split;
+use crate::plans::Expr;
 use crate::portions::PortionExec;
 
 /// Smaller values are listed, as their addresses would take nearly as much.
@@ -27,7 +28,6 @@ const LEAST_TAKEN_BYTES: u64 = 64;
 
 pub(crate) type Finish = Box<dyn Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync>;
 type Peek = Box<dyn Fn(&RecordBatch, usize) -> Result<Option<ArrayRef>> + Send + Sync>;
-type Expr = Arc<dyn PhysicalExpr>;
 
 pub struct RowPlan {
     /// Small columns and blob cells.

@@ -10,12 +10,11 @@ use datafusion::catalog::TableProvider;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableType};
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 
 use crate::error::to_engine;
-use crate::{Query, Session};
+use crate::plans::Plan;
 
 type Batches = Box<dyn Iterator<Item = ferrosql_dataset::Result<RecordBatch>> + Send>;
 
@@ -29,12 +28,6 @@ pub struct Scanned {
     /// Text that differs whenever its rows do, if there is any, and the size of what it reads.
     pub identity: Option<(String, u64)>,
     pub scan: Scan,
-}
-
-impl Session {
-    pub fn read_scanned(&self, table: Scanned) -> ferrosql_dataset::Result<Query> {
-        self.read_table(&table.kind.clone(), Arc::new(table))
-    }
 }
 
 impl fmt::Debug for Scanned {
@@ -59,7 +52,7 @@ impl TableProvider for Scanned {
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Result<Plan> {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let schema = Arc::new(self.schema.project(&columns)?);
         let stream = Arc::new(Columns { table: self.clone(), columns, schema: Arc::clone(&schema) });

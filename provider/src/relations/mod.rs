@@ -1,6 +1,7 @@
 //! The SQL that names a dataset or files: `FROM 'path'`, the table functions and `CREATE EXTERNAL TABLE`.
 
 mod named;
+mod pins;
 mod request;
 
 use std::collections::HashMap;
@@ -18,10 +19,11 @@ use ferrosql_dataset::Access;
 use parking_lot::Mutex;
 
 pub(crate) use self::named::Named;
-pub(crate) use self::request::{Opened, Request};
-use crate::Params;
+pub use self::pins::Pin;
+pub(crate) use self::pins::Pins;
+pub(crate) use self::request::Opened;
+pub use self::request::Params;
 use crate::error::to_engine;
-use crate::session::Pins;
 
 #[derive(Debug)]
 pub(crate) struct Relations {
@@ -78,8 +80,8 @@ impl TableProviderFactory for Factory {
         let ([path], true) = (&command.locations[..], command.schema.fields().is_empty()) else {
             return plan_err!("a ferroload table takes one LOCATION and no column list: its columns are the dataset's");
         };
-        let options = command.options.iter().map(|(key, value)| (key.trim_start_matches("format."), value.as_str()));
-        let opened = Request::of_options(path, options).and_then(|request| request.open(&self.0));
+        let opened =
+            request::of_external_table(path, command).and_then(|request| Opened::of_dataset(&request, &self.0));
         Ok(opened.map_err(to_engine)?.provider)
     }
 }

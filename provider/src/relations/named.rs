@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::TableFactor;
+use ferrosql_dataset::request::Request;
 use ferrosql_dataset::{Access, Dataset, Error, ErrorKind, Result};
 
-use super::request::{Opened, Request, arguments};
+use super::Pin;
+use super::request::{Opened, Params, arguments};
 use crate::files::{FileRequest, FileTable, Format, TABLE_FILES};
-use crate::import::paths::is_glob;
-use crate::{Params, Pin};
+use crate::paths::is_glob;
 
 /// Starts the root of a pin on files. The rest is the working folder, and the version is the table's stamp.
 const FILES_PIN: &str = "files:";
@@ -38,10 +39,14 @@ impl Named {
                     let (positional, named) = arguments(&function, &args.args, params)?;
                     return Ok(Some(Self::Files(FileRequest::of_call(&function, &positional, named)?)));
                 }
+                Some(args) if Request::FUNCTIONS.contains(&function.as_str()) => {
+                    let (positional, named) = arguments(&function, &args.args, params)?;
+                    return Ok(Some(Self::Dataset(Request::of_call(&function, &positional, named)?)));
+                }
                 _ => {}
             }
         }
-        Ok(Request::of_relation(relation, params)?.map(Self::Dataset))
+        Ok(None)
     }
 
     pub fn identity(&self) -> String {
@@ -53,7 +58,7 @@ impl Named {
 
     pub fn open(&self, access: &Access) -> Result<Opened> {
         match self {
-            Self::Dataset(request) => request.open(access),
+            Self::Dataset(request) => Opened::of_dataset(request, access),
             Self::Files(request) => open_files(request, access),
             Self::Either(dataset, files) => open_either(dataset, files, access),
         }
@@ -63,7 +68,7 @@ impl Named {
     pub fn open_at(&self, pin: &Pin, access: &Access) -> Result<Opened> {
         let (request, folder) = match (self, pin.root.strip_prefix(FILES_PIN)) {
             (Self::Dataset(request), _) | (Self::Either(request, _), None) => {
-                return request.pinned_to(&pin.root, pin.version).open(access);
+                return Opened::of_dataset(&request.pinned_to(&pin.root, pin.version), access);
             }
             (Self::Files(request) | Self::Either(_, request), folder) => (request, folder.unwrap_or_default()),
         };
@@ -117,10 +122,11 @@ fn open_either(dataset: &Request, files: &FileRequest, access: &Access) -> Resul
     let is_missing = |error: &Error| error.kind() == ErrorKind::NotFound;
     let names_files = Format::of_name(place.name()).is_some() || place.to_string().contains(['*', '?', '[', '{']);
     if place.is_remote() && names_files {
-        return open_files(files, access)
-            .or_else(|error| if is_missing(&error) { dataset.open(access).or(Err(error)) } else { Err(error) });
+        return open_files(files, access).or_else(|error| {
+            if is_missing(&error) { Opened::of_dataset(dataset, access).or(Err(error)) } else { Err(error) }
+        });
     }
-    let no_dataset = match dataset.open(access) {
+    let no_dataset = match Opened::of_dataset(dataset, access) {
         Err(error) if is_missing(&error) && !Dataset::is_at(&place) => error,
         found => return found,
     };

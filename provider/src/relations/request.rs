@@ -1,5 +1,6 @@
 //! From DataFusion's syntax to a [`Request`], and from its answer to a table provider.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
@@ -7,14 +8,15 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use datafusion::catalog::{MemTable, TableProvider};
 use datafusion::common::ScalarValue;
-use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, TableFactor, Value};
-use ferrosql_dataset::request::{self, Argument, Relation};
-use ferrosql_dataset::{Access, Result, Table};
+use datafusion::logical_expr::CreateExternalTable;
+use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, Value};
+use ferrosql_dataset::request::{Argument, Relation, Request};
+use ferrosql_dataset::{Access, Result};
 
-use crate::{FerroloadTable, Params, from_engine};
+use crate::{FerroloadTable, from_engine};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Request(request::Request);
+/// Values for placeholders, by name without the `$`. Positional ones are named `1`, `2` and so on.
+pub type Params = HashMap<String, ScalarValue>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Opened {
@@ -79,7 +81,7 @@ pub(super) fn arguments(function: &str, args: &[FunctionArg], params: &Params) -
             FunctionArg::Unnamed(arg) => (None, arg),
         };
         let value = if let FunctionArgExpr::Expr(expr) = value { argument_of_sql(expr, params) } else { None };
-        let value = value.ok_or_else(|| request::Request::unusable(function, arg))?;
+        let value = value.ok_or_else(|| Request::unusable(function, arg))?;
         match name {
             Some(name) => named.push((name.to_lowercase(), value)),
             None => positional.push(value),
@@ -88,52 +90,22 @@ pub(super) fn arguments(function: &str, args: &[FunctionArg], params: &Params) -
     Ok((positional, named))
 }
 
-impl Request {
-    pub fn of_path(path: &str) -> Self {
-        Self(request::Request::of_path(path))
-    }
+pub(super) fn of_external_table(path: &str, command: &CreateExternalTable) -> Result<Request> {
+    let options = command.options.iter().map(|(key, value)| (key.trim_start_matches("format."), value.as_str()));
+    Request::of_options(path, options)
+}
 
-    pub fn of_options<'a>(path: &str, options: impl Iterator<Item = (&'a str, &'a str)>) -> Result<Self> {
-        request::Request::of_options(path, options).map(Self)
-    }
-
-    /// `None` if the relation is none of the functions of datasets.
-    pub fn of_relation(relation: &TableFactor, params: &Params) -> Result<Option<Self>> {
-        let TableFactor::Table { name, args, .. } = relation else { return Ok(None) };
-        let Some(name) = name.0.first().and_then(|part| part.as_ident()).filter(|_| name.0.len() == 1) else {
-            return Ok(None);
-        };
-        let Some(args) = args else { return Ok(None) };
-        let function = name.value.to_lowercase();
-        if !request::Request::FUNCTIONS.contains(&function.as_str()) {
-            return Ok(None);
-        }
-        let (positional, named) = arguments(&function, &args.args, params)?;
-        request::Request::of_call(&function, &positional, named).map(|request| Some(Self(request)))
-    }
-
-    pub fn table(&self, access: &Access) -> Result<Option<Table>> {
-        Ok(if let Relation::Table(table) = self.0.open(access)?.relation { Some(table) } else { None })
-    }
-
-    pub fn identity(&self) -> String {
-        self.0.identity()
-    }
-
-    pub fn pinned_to(&self, root: &str, version: u64) -> Self {
-        Self(self.0.pinned_to(root, version))
-    }
-
-    pub fn open(&self, access: &Access) -> Result<Opened> {
-        let answer = self.0.open(access)?;
+impl Opened {
+    pub fn of_dataset(request: &Request, access: &Access) -> Result<Self> {
+        let answer = request.open(access)?;
         let provider: Arc<dyn TableProvider> = match answer.relation {
-            Relation::Table(table) => Arc::new(FerroloadTable::new(table).with_latest(answer.latest.map(Self))),
+            Relation::Table(table) => Arc::new(FerroloadTable::new(table).with_latest(answer.latest)),
             Relation::Listing(rows) => {
                 Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]]).map_err(from_engine)?)
             }
         };
         let found_at = answer.pinned.pin().map(|(root, version)| (root.to_owned(), version)).expect("it is pinned");
-        Ok(Opened {
+        Ok(Self {
             provider,
             identity: answer.pinned.identity(),
             short_name: answer.short_name,

@@ -33,8 +33,9 @@ use futures::{TryStreamExt, stream};
 use self::predicate::Predicate;
 pub(crate) use self::predicate::pruning_predicate;
 use self::run::RunReader;
-use crate::fetch::{Fetcher, threads_per_partition};
+use crate::fetcher::Fetcher;
 use crate::jobs::{self, Job};
+use crate::plans::{Plan, no_children, threads_per_partition};
 
 #[derive(Clone, Debug)]
 pub(crate) struct FerroloadScanExec {
@@ -135,13 +136,7 @@ impl ExecutionPlan for FerroloadScanExec {
         &self.properties
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        Vec::new()
-    }
-
-    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
+    no_children!();
 
     fn apply_expressions(
         &self,
@@ -151,12 +146,12 @@ impl ExecutionPlan for FerroloadScanExec {
     }
 
     /// A rerun, as in a recursive query, must not inherit the thresholds of the run before.
-    fn reset_state(self: Arc<Self>) -> Result<Arc<dyn ExecutionPlan>> {
+    fn reset_state(self: Arc<Self>) -> Result<Plan> {
         let reader = RunReader { hints: Vec::new(), ..self.reader.clone() };
         Ok(Arc::new(Self { reader, ..self.as_ref().clone() }))
     }
 
-    fn repartitioned(&self, target: usize, _: &ConfigOptions) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+    fn repartitioned(&self, target: usize, _: &ConfigOptions) -> Result<Option<Plan>> {
         let partitions = target.min(self.runs.len());
         if partitions <= 1 || self.limit.is_some() {
             return Ok(None);
@@ -170,7 +165,7 @@ impl ExecutionPlan for FerroloadScanExec {
         self.limit
     }
 
-    fn with_fetch(&self, limit: Option<usize>) -> Option<Arc<dyn ExecutionPlan>> {
+    fn with_fetch(&self, limit: Option<usize>) -> Option<Plan> {
         Some(Arc::new(Self { limit, ..self.clone() }))
     }
 
@@ -179,7 +174,7 @@ impl ExecutionPlan for FerroloadScanExec {
         _: FilterPushdownPhase,
         offered: ChildPushdownResult,
         _: &ConfigOptions,
-    ) -> Result<FilterPushdownPropagation<Arc<dyn ExecutionPlan>>> {
+    ) -> Result<FilterPushdownPropagation<Plan>> {
         let blob_columns = self.blob_columns();
         let is_usable = |filter: &Arc<dyn PhysicalExpr>| {
             let is_small = |column: &Column| {

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt64Array};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::tree_node::TreeNode;
@@ -12,7 +12,7 @@ use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{BinaryExpr, CastExpr, TryCastExpr};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
-use ferrosql_dataset::{Nulls, Rows, Summary, Table};
+use ferrosql_dataset::{Nulls, Rows, Summary, Table, batch_with_rows};
 
 use super::stage::{Stage, uses_lists};
 use crate::error::to_engine;
@@ -97,8 +97,7 @@ fn without_ties(expr: &Arc<dyn PhysicalExpr>) -> Option<Arc<dyn PhysicalExpr>> {
 }
 
 pub(super) fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: &Rows) -> Result<RecordBatch> {
-    let options = RecordBatchOptions::new().with_row_count(Some(rows.count()));
-    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?)
+    Ok(batch_with_rows(Arc::clone(schema), columns, rows.count())?)
 }
 
 struct Statistics<'a> {

@@ -9,13 +9,12 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::cast::as_boolean_array;
 use datafusion::error::Result;
 use datafusion::physical_expr::utils::{collect_columns, reassign_expr_columns};
-use datafusion::physical_expr::{PhysicalExpr, conjunction_opt, split_conjunction};
+use datafusion::physical_expr::{conjunction_opt, split_conjunction};
 use ferrosql_dataset::{BlobReader, Rows, Table};
 
 use super::predicate::batch;
 use crate::error::to_engine;
-
-type Expr = Arc<dyn PhysicalExpr>;
+use crate::plans::Expr;
 
 /// A condition, over just the table's columns that it uses.
 #[derive(Debug)]

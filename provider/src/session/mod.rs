@@ -6,19 +6,17 @@ mod effect;
 mod names;
 mod nesting;
 mod partitions;
-mod pins;
 mod statement;
 mod syntax;
 mod ties;
 mod yields;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::{MemTable, TableProvider};
-use datafusion::common::{ScalarValue, TableReference};
+use datafusion::common::TableReference;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -29,14 +27,12 @@ use parking_lot::Mutex;
 
 pub use self::effect::Effect;
 pub use self::nesting::as_subquery;
-pub use self::pins::Pin;
-pub(crate) use self::pins::Pins;
-use crate::query::{Interrupt, interruptibly, stream_table, table_scan};
-use crate::relations::{Named, Request};
+use crate::interrupt::{Interrupt, interruptibly};
+use crate::plans::count_batch;
+use crate::query::{Scanned, stream_table, table_scan};
+use crate::relations::{Named, Params, Pin, Pins};
+use crate::write::Destination;
 use crate::{Query, export, from_engine};
-
-/// Values for placeholders, by name without the `$`. Positional ones are named `1`, `2` and so on.
-pub type Params = HashMap<String, ScalarValue>;
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionOptions {
@@ -105,12 +101,7 @@ impl Session {
         if let Some(destination) = destination {
             let warnings = pins.warnings();
             let (effect, pins) = (destination.table_name().map_or(Effect::Other, Effect::Inserts), Pins::default());
-            return Ok(Planned {
-                query: destination.write(&self.query(plan)?, self, &pins)?,
-                pins: pins.found(),
-                effect,
-                warnings,
-            });
+            return Ok(Planned { query: self.write(destination, plan, &pins)?, pins: pins.found(), effect, warnings });
         }
         pins.cover_external_table(&mut plan, &self.access)?;
         let effect = Effect::of(&plan, |name| self.context.table_exist(TableReference::bare(name)).unwrap_or(false));
@@ -159,12 +150,22 @@ impl Session {
         })
     }
 
-    pub(crate) fn read_request(&self, request: &Request, pins: &Pins) -> Result<Query> {
-        self.read_table("dataset", pins.open(&Named::Dataset(request.clone()), &self.access)?.provider)
+    /// Gives the number of rows, as a query. The table that was inserted into moves on to the new version.
+    fn write(&self, destination: Destination, plan: LogicalPlan, pins: &Pins) -> Result<Query> {
+        let count = count_batch(destination.write(&self.query(plan)?)?);
+        if let Some((name, request)) = destination.table {
+            let latest = pins.open(&Named::Dataset(request), &self.access)?;
+            self.register(&name, &self.read_table("dataset", latest.provider)?)?;
+        }
+        self.read_batches(count.schema(), vec![count])
     }
 
     pub fn read_batches(&self, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Query> {
         self.read_table("memory", Arc::new(MemTable::try_new(schema, vec![batches]).map_err(from_engine)?))
+    }
+
+    pub fn read_scanned(&self, table: Scanned) -> Result<Query> {
+        self.read_table(&table.kind.clone(), Arc::new(table))
     }
 
     /// A query that draws on `reader` as it runs, and so can run once.

@@ -19,8 +19,7 @@ use ferrosql_dataset::Access;
 use super::confine::Confinement;
 use super::names::{Spellings, restore_aliases};
 use super::syntax::{Repairs, check_depth};
-use super::{Params, Pins};
-use crate::relations::Relations;
+use crate::relations::{Params, Pins, Relations};
 use crate::write::Destination;
 
 /// For a statement that writes to a dataset, this is the plan of its query, and where the rows go.

@@ -4,16 +4,17 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
+
+use crate::plans::Plan;
 
 /// DataFusion yields only at scans, and a join can run for hours on one batch of a scan, deaf to Ctrl-C.
 #[derive(Debug)]
 pub(super) struct YieldAfterJoins;
 
 impl PhysicalOptimizerRule for YieldAfterJoins {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let wrap = |plan: Arc<dyn ExecutionPlan>| {
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        let wrap = |plan: Plan| {
             let is_join = plan.name().contains("Join");
             Ok(if is_join {
                 Transformed::yes(Arc::new(CooperativeExec::new(plan)) as _)

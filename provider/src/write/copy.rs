@@ -14,11 +14,11 @@ use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::Result;
 use datafusion::object_store::{ObjectMeta, ObjectStore};
 use datafusion::physical_expr::LexRequirement;
-use datafusion::physical_plan::ExecutionPlan;
 use ferrosql_dataset::{Access, WriteOptions};
 
-use super::WriteExec;
 use crate::error::to_engine;
+use crate::plans::Plan;
+use crate::table::WriteExec;
 
 pub(super) const FORMAT_NAME: &str = "ferroload";
 pub(super) const NO_PARTITIONS: &str = "a dataset is not PARTITIONED BY columns: its index prunes by any of them";
@@ -61,11 +61,11 @@ impl FileFormatFactory for CopyFormat {
 impl FileFormat for CopyFormat {
     async fn create_writer_physical_plan(
         &self,
-        input: Arc<dyn ExecutionPlan>,
+        input: Plan,
         _: &dyn Session,
         target: FileSinkConfig,
         _: Option<LexRequirement>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Result<Plan> {
         if !target.table_partition_cols.is_empty() {
             return plan_err!("{NO_PARTITIONS}");
         }
@@ -99,7 +99,7 @@ impl FileFormat for CopyFormat {
         not_a_file()
     }
 
-    async fn create_physical_plan(&self, _: &dyn Session, _: FileScanConfig) -> Result<Arc<dyn ExecutionPlan>> {
+    async fn create_physical_plan(&self, _: &dyn Session, _: FileScanConfig) -> Result<Plan> {
         not_a_file()
     }
 

@@ -6,11 +6,11 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::ExecutionPlan;
 use ferrosql_dataset::{Dataset, Location, Mode, Progress, Result, Stager, WriteOptions, Writer};
 
 use super::keep_cells::{KeepCells, project_sort_keys};
-use crate::fetch::{BlobFetchExec, Fetcher};
+use crate::fetcher::{BlobFetchExec, Fetcher};
+use crate::plans::Plan;
 use crate::{Batches, FerroloadTable, Query, from_engine};
 
 pub struct Written {
@@ -61,7 +61,7 @@ impl Query {
     }
 
     /// For a write that links, it stops short of the fetch, which comes with it.
-    pub(crate) fn plan_to_write(&self, links: bool) -> Result<(Arc<dyn ExecutionPlan>, Fetcher)> {
+    pub(crate) fn plan_to_write(&self, links: bool) -> Result<(Plan, Fetcher)> {
         let plan = if links { self.keeping_cells()?.physical()? } else { self.physical()? };
         Ok(match plan.downcast_ref::<BlobFetchExec>().filter(|_| links) {
             Some(fetch) => (Arc::clone(&fetch.input), fetch.fetcher.clone()),

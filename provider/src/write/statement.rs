@@ -13,14 +13,13 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::parser::{CopyToSource, CopyToStatement, DFParser, Statement};
 use datafusion::sql::sqlparser::ast::{self, Insert, SetExpr, TableObject, Value};
+use ferrosql_dataset::request::Request;
 use ferrosql_dataset::{Access, Mode, WriteOptions};
 
 use super::copy::{FORMAT_NAME, NO_PARTITIONS};
-use super::count_batch;
 use crate::error::to_engine;
-use crate::relations::Request;
-use crate::session::Pins;
-use crate::{FerroloadTable, Query, Session};
+use crate::relations::Opened;
+use crate::{FerroloadTable, Query};
 
 pub(crate) struct Destination {
     path: String,
@@ -29,7 +28,7 @@ pub(crate) struct Destination {
     columns: Option<SchemaRef>,
     is_from_literals: bool,
     /// The table that an insert names, and how to open it again.
-    table: Option<(String, Request)>,
+    pub table: Option<(String, Request)>,
 }
 
 fn query_statement(query: ast::Query) -> Statement {
@@ -95,7 +94,7 @@ impl Destination {
         let [Some(name)] = name.0.iter().map(|part| part.as_ident()).collect::<Vec<_>>()[..] else { return Ok(None) };
         let is_path = name.quote_style == Some('\'');
         let provider = if is_path {
-            Some(Request::of_path(&name.value).open(access).map_err(to_engine)?.provider)
+            Some(Opened::of_dataset(&Request::of_path(&name.value), access).map_err(to_engine)?.provider)
         } else {
             state.schema_for_ref(TableReference::bare(name.value.as_str()))?.table(&name.value).await?.map(under_view)
         };
@@ -159,13 +158,9 @@ impl Destination {
         self.table.as_ref().map(|(name, _)| name.clone())
     }
 
-    /// Gives the number of rows, as a query. The table that was inserted into moves on to the new version.
-    pub fn write(self, query: &Query, session: &Session, pins: &Pins) -> ferrosql_dataset::Result<Query> {
-        let count = count_batch(query.write(&self.path, WriteOptions { access: query.access(), ..self.options })?.rows);
-        if let Some((name, request)) = self.table {
-            session.register(&name, &session.read_request(&request, pins)?)?;
-        }
-        session.read_batches(count.schema(), vec![count])
+    /// Gives the number of rows.
+    pub fn write(&self, query: &Query) -> ferrosql_dataset::Result<u64> {
+        Ok(query.write(&self.path, WriteOptions { access: query.access(), ..self.options.clone() })?.rows)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which store a URL means.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use object_store::path::Path;
@@ -10,7 +10,7 @@ use crate::storage::options::variable;
 use crate::{Error, ErrorKind, Result};
 
 /// The passwords and query strings of the URLs that this process was given, by the form in which it shows them.
-static WEB_SECRETS: Mutex<Option<HashMap<String, Url>>> = Mutex::new(None);
+static WEB_SECRETS: Mutex<BTreeMap<String, Url>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Hash)]
 pub(super) enum Service {
@@ -95,9 +95,9 @@ impl Address {
             WEB_SECRETS.lock().unwrap_or_else(PoisonError::into_inner),
         );
         if base.query().is_some() || !base.username().is_empty() {
-            secrets.get_or_insert_default().insert(shown.clone(), base.clone());
+            secrets.insert(shown.clone(), base.clone());
         }
-        let base = secrets.as_ref().and_then(|secrets| secrets.get(&shown).cloned()).unwrap_or(base);
+        let base = secrets.get(&shown).cloned().unwrap_or(base);
         Ok(Self { service: Service::Web { base, is_hub: false }, origin, path })
     }
 

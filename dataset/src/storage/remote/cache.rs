@@ -16,9 +16,9 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::storage::options::{byte_count, variable};
+use crate::Result;
+use crate::storage::options::{size_variable, variable};
 use crate::storage::{FileLock, StorageOptions};
-use crate::{Error, Result};
 
 /// A tar block, so that a member covers whole pages.
 pub(crate) const PAGE_BYTES: u64 = 512;
@@ -43,9 +43,8 @@ struct Folder {
 
 impl DiskCache {
     pub fn new(options: &StorageOptions) -> Result<Option<Self>> {
-        let unusable = || Error::argument("FERROSQL_CACHE_SIZE takes a number of bytes, or text such as 50GB");
-        let from_environment = variable("FERROSQL_CACHE_SIZE").map(|text| byte_count(&text).ok_or_else(unusable));
-        let chosen_limit = options.cache_size.map(Ok).or(from_environment).transpose()?;
+        let chosen_limit =
+            options.cache_size.map_or_else(|| size_variable("FERROSQL_CACHE_SIZE"), |size| Ok(Some(size)))?;
         let user_cache =
             || variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
         let path = options.cache_dir.clone().or_else(|| variable("FERROSQL_CACHE_DIR").map(PathBuf::from));

@@ -124,7 +124,7 @@ impl RemoteFile {
             None => [now.last_modified, UNKNOWN_TIME].contains(&self.meta.last_modified),
         };
         if now.size != self.meta.size || !is_same_content {
-            return Err(Error::corrupt("it has changed since the query was planned; run the query again"));
+            return Err(Error::changed());
         }
         Ok(bytes)
     }

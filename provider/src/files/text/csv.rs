@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
+use arrow::array::new_null_array;
 use arrow::datatypes::{DataType, Field, Schema};
-use ferrosql_dataset::{Error, OpenFile, Result};
+use ferrosql_dataset::{Error, OpenFile, Result, batch_with_rows};
 
 use super::{Layout, Sample, Surveyed};
 use crate::files::format::extension;
@@ -142,9 +142,8 @@ impl Opened {
                 let absent = || Ok(new_null_array(field.data_type(), cells.lines.len()));
                 own.map_or_else(absent, |own| cells.read(own, field.name(), *reading))
             };
-            let options = RecordBatchOptions::new().with_row_count(Some(cells.lines.len()));
             let columns = sources.iter().map(column).collect::<Result<_>>()?;
-            emit(RecordBatch::try_new_with_options(Arc::clone(&schema), columns, &options)?)
+            emit(batch_with_rows(Arc::clone(&schema), columns, cells.lines.len())?)
         })
     }
 }

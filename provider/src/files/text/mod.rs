@@ -7,14 +7,13 @@ mod lines;
 use std::sync::Arc;
 
 use arrow::datatypes::Fields;
-use ferrosql_dataset::{Location, OpenFile, Result, runtime};
+use ferrosql_dataset::{Location, OpenFile, Result, parallel, runtime};
 
 use super::options::Options;
 use super::pieces::Pieces;
 use super::{Format, reading};
 use crate::formats::chunks::Chunks;
-use crate::import::paths::{self, Found};
-use crate::import::work::Stop;
+use crate::paths::{self, Found};
 
 /// Files that together are no larger are read to their ends, or to so many times that once they are unpacked.
 const SMALL_BYTES: u64 = 16 << 20;
@@ -39,8 +38,8 @@ pub(super) struct Surveyed {
 /// Is told the size of each chunk that has been looked at, and says whether to go on.
 type More<'a> = &'a mut dyn FnMut(usize) -> Result<bool>;
 
-pub(super) fn survey(format: Format, files: &[Found], options: &Options, stop: &Stop) -> Result<Surveyed> {
-    let sample = Sample { files, options, stop };
+pub(super) fn survey(format: Format, files: &[Found], options: &Options) -> Result<Surveyed> {
+    let sample = Sample { files, options };
     match format {
         Format::Csv => csv::survey(&sample),
         Format::Json => json::survey(&sample),
@@ -51,7 +50,6 @@ pub(super) fn survey(format: Format, files: &[Found], options: &Options, stop: &
 struct Sample<'a> {
     files: &'a [Found],
     options: &'a Options,
-    stop: &'a Stop,
 }
 
 impl Sample<'_> {
@@ -64,18 +62,18 @@ impl Sample<'_> {
         let (mut is_all, mut total, at_once) = (taken == count, 0, paths::parallelism(files));
         for group in chosen.chunks(at_once) {
             let open = |Found { location, .. }: &&Found| {
-                self.stop.check()?;
+                runtime::check_stop()?;
                 reading(location, || Chunks::open(&OpenFile::open(location)?, self.options.encoding))
             };
             let threads = if group[0].location.is_remote() { at_once } else { 1 };
-            for (file, chunks) in group.iter().zip(runtime::concurrently(group, threads, open)?) {
+            for (file, chunks) in group.iter().zip(parallel::concurrently(group, threads, open)?) {
                 let mut own = 0;
                 let mut more = |bytes: usize| {
                     (own, total) = (own + bytes as u64, total + bytes as u64);
                     let has_room =
                         if is_small { total < SMALL_RATIO * SMALL_BYTES } else { own < SAMPLE_BYTES / taken as u64 };
                     is_all &= has_room || self.options.infer_all;
-                    self.stop.check().map(|()| has_room || self.options.infer_all)
+                    runtime::check_stop().map(|()| has_room || self.options.infer_all)
                 };
                 reading(&file.location, || look(&file.location, chunks, &mut more))?;
             }

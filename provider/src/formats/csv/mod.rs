@@ -11,8 +11,7 @@ mod types;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, new_empty_array};
-use arrow::compute::concat;
-use ferrosql_dataset::{Error, Result};
+use ferrosql_dataset::{Error, Result, concatenated};
 
 pub(crate) use self::header::{Header, Known};
 pub(crate) use self::survey::Survey;
@@ -48,7 +47,7 @@ pub(crate) fn read(mut chunks: Chunks, key: &str, is_key: &dyn Fn(&str) -> bool)
             let mut parts =
                 batches.iter().map(|cells| cells.read(at, field.name(), reading)).collect::<Result<Vec<_>>>()?;
             parts.push(new_empty_array(&reading.data_type()));
-            columns.push((field.name().clone(), concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?, true));
+            columns.push((field.name().clone(), concatenated(&parts)?, true));
         }
     }
     let lines = batches.into_iter().flat_map(|cells| cells.lines).collect();

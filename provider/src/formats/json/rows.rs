@@ -1,8 +1,8 @@
 //! Objects as the rows of a table.
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Fields, Schema};
-use ferrosql_dataset::{Error, Result};
+use ferrosql_dataset::{Error, Result, batch_with_rows};
 use indexmap::IndexMap;
 
 use super::column::{self, Column};
@@ -94,9 +94,8 @@ impl Layout {
             if rows.len() == 0 {
                 return Ok(());
             }
-            let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-            let (fields, arrays, _) = rows.finish()?.into_parts();
-            emit(RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &options)?)?;
+            let (count, (fields, arrays, _)) = (rows.len(), rows.finish()?.into_parts());
+            emit(batch_with_rows(Schema::new(fields).into(), arrays, count)?)?;
         }
     }
 }

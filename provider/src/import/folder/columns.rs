@@ -14,9 +14,9 @@ use super::{Listing, labels};
 use crate::formats::names::Names;
 use crate::formats::text::quoted;
 use crate::import::fields::Part;
-use crate::import::kind::stem_and_extension;
 use crate::import::layout::Layout;
 use crate::import::table::BATCH_ROWS;
+use crate::paths::stem_and_extension;
 
 pub(super) fn table(
     listing: &Listing,

@@ -9,7 +9,7 @@ use icu_normalizer::ComposingNormalizerBorrowed;
 
 use super::lookup::composed;
 use crate::formats::text::quoted;
-use crate::import::splits::is_split;
+use crate::paths::splits::is_split;
 
 /// The name of the folder `depth` levels down on the way to the file.
 fn folder(path: &str, depth: usize) -> Option<&str> {

@@ -5,15 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::compute::concat;
 use arrow::datatypes::{Field, FieldRef, Fields};
-use ferrosql_dataset::{Error, Result};
+use ferrosql_dataset::{Error, Result, concatenated};
 
 use super::lookup::Lookup;
 use super::metadata_file::MetadataFile;
 use crate::formats::widen::{conformed, settled, united};
-use crate::import::kind::folder_and_name;
 use crate::import::tree::Tree;
+use crate::paths::folder_and_name;
 
 const FILE_NAMES: [&str; 4] = ["metadata.csv", "metadata.tsv", "metadata.jsonl", "metadata.parquet"];
 
@@ -64,7 +63,7 @@ impl Metadata {
                 conformed(values, &field, *rows).map_err(|error| error.at(path.display()))
             };
             let pieces = tables.iter().map(piece).collect::<Result<Vec<_>>>()?;
-            Ok((field, concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
+            Ok((field, concatenated(&pieces)?))
         };
         Ok(Some(Self { entries, columns: fields.iter().map(column).collect::<Result<_>>()? }))
     }

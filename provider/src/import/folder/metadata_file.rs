@@ -14,8 +14,8 @@ use crate::formats::names::Names;
 use crate::formats::parquet::ParquetFile;
 use crate::formats::text::quoted;
 use crate::formats::{Parsed, WITHOUT_KEY, csv, json};
-use crate::import::kind::stem_and_extension;
 use crate::import::tally::Tally;
+use crate::paths::stem_and_extension;
 
 /// Columns that mean something here, in whatever way a header spells them.
 const KNOWN_COLUMNS: [&str; 3] = ["label", "label_name", "split"];

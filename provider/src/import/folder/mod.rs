@@ -22,9 +22,9 @@ use super::layout::Layout;
 use super::table::{BATCH_ROWS, Emit, Source};
 use super::tally::Tally;
 use super::tree::Tree;
-use super::work::{self, Stop};
+use crate::interrupt::Interrupt;
 use crate::jobs::Job;
-use crate::query::Interrupt;
+use crate::work;
 
 /// How many rows' files one job looks at.
 const ROWS_PER_JOB: usize = 1024;
@@ -57,15 +57,15 @@ struct Listing {
 }
 
 pub(super) struct Folder {
-    location: Location,
+    blobs: BlobReader,
     table: RecordBatch,
 }
 
 pub(super) fn list(location: Location, options: FolderOptions, interrupt: Interrupt) -> Result<(Folder, Vec<String>)> {
-    let listing = Arc::new(work::one(interrupt, move |stop| Listing::of(location, &options, stop))?);
+    let listing = Arc::new(work::one(interrupt, move || Listing::of(location, &options))?);
     let job = |start: usize| {
         let listing = Arc::clone(&listing);
-        Job { bytes: 0, work: move |_: &Stop| listing.parts(start) }
+        Job { bytes: 0, work: move || listing.parts(start) }
     };
     let (mut all_fields, mut samples) = (listing.fields.clone(), Vec::with_capacity(listing.rows.len()));
     let jobs = (0..listing.rows.len()).step_by(ROWS_PER_JOB).map(job).collect();
@@ -73,18 +73,18 @@ pub(super) fn list(location: Location, options: FolderOptions, interrupt: Interr
         samples.extend(parts);
         all_fields.merge(fields)
     })?;
-    work::one(interrupt, move |_| {
+    work::one(interrupt, move || {
         let mut warnings = listing.warnings.clone();
         let table = columns::table(&listing, &Layout::new(all_fields), samples, &mut warnings);
-        let location = listing.tree.location.clone();
-        Ok((Folder { table: table.map_err(|error| error.at(&location))?, location }, warnings))
+        let (location, blobs) = (&listing.tree.location, BlobReader::of_folder(&listing.tree.location));
+        Ok((Folder { table: table.map_err(|error| error.at(location))?, blobs }, warnings))
     })
 }
 
 impl Listing {
-    fn of(location: Location, options: &FolderOptions, stop: &Stop) -> Result<Self> {
+    fn of(location: Location, options: &FolderOptions) -> Result<Self> {
         let matters = |file: &str| Kind::of_path(file).is_media() || (options.metadata && is_metadata_file(file));
-        let tree = Tree::list(location, matters, stop)?;
+        let tree = Tree::list(location, matters)?;
         let (mut fields, mut warnings) = (Fields::new(&options.raw), Vec::new());
         let metadata =
             if options.metadata { Metadata::read(&tree, options.skip_missing, &mut warnings)? } else { None };
@@ -140,8 +140,8 @@ impl Source for Folder {
         self.table.column(column).data_type() == &DataType::LargeBinary
     }
 
-    fn blobs(&self) -> BlobReader {
-        BlobReader::of_folder(&self.location)
+    fn blobs(&self) -> Option<&BlobReader> {
+        Some(&self.blobs)
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {

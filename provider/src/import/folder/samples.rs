@@ -6,7 +6,8 @@ use ferrosql_dataset::{Error, Result};
 
 use super::metadata::{Entry, is_metadata_file};
 use crate::import::fields::Fields;
-use crate::import::kind::{Kind, stem_and_extension};
+use crate::import::kind::Kind;
+use crate::paths::stem_and_extension;
 
 #[derive(Clone)]
 pub(super) struct Row {

@@ -9,7 +9,8 @@ use arrow::datatypes::DataType;
 use ferrosql_dataset::{Error, ErrorKind, Location, OpenFile, Result, parallel};
 
 use crate::formats::text::quoted;
-use crate::import::kind::{Kind, stem_and_extension};
+use crate::import::kind::Kind;
+use crate::paths::stem_and_extension;
 
 pub(crate) fn is_media(data_type: &DataType) -> bool {
     let DataType::Struct(fields) = data_type else { return false };
@@ -60,7 +61,7 @@ pub(super) fn blobs(media: &ArrayRef, table: &Location) -> Result<ArrayRef> {
     }
     let (paths, folder) = (paths(media)?, table.resolve("..")?);
     let (bytes, paths) = (bytes.as_binary::<i64>(), paths.as_string::<i32>());
-    let files = parallel::map(0..media.len(), media.len(), |row, (): &mut ()| {
+    let files = parallel::concurrently(&Vec::from_iter(0..media.len()), media.len(), |&row| {
         let path = (bytes.is_null(row) && paths.is_valid(row)).then(|| paths.value(row));
         path.map(|path| read_below(&folder, path).map_err(|error| error.at(quoted(path)))).transpose()
     })?;

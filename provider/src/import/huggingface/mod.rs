@@ -11,20 +11,19 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use ferrosql_dataset::take::{self, Layout};
-use ferrosql_dataset::{DerivedCache, Edition, Error, Location, OpenFile, Result};
+use ferrosql_dataset::{DerivedCache, Edition, Error, Location, OpenFile, Result, is_blob};
 
 use self::classes::Classes;
-use super::paths::{self, Found, Wanted};
-use super::splits;
 use super::table::{Emit, Source};
-use super::work::{self, Stop};
 use crate::files::ipc;
 use crate::formats::names::Names;
 use crate::formats::parquet::ParquetFile;
 use crate::formats::widen::{settled, united};
+use crate::interrupt::Interrupt;
 use crate::jobs::Job;
 use crate::late::FileBacked;
-use crate::query::Interrupt;
+use crate::paths::{self, Found, Wanted, splits};
+use crate::work;
 
 pub(super) const PARQUET_FILES: Wanted = Wanted { what: "Parquet files", endings: &[".parquet"] };
 pub(super) const FILES: Wanted = Wanted { what: "Parquet or Arrow files", endings: &[".parquet", ".arrow"] };
@@ -95,7 +94,7 @@ pub(super) fn survey(mut files: Vec<Found>, interrupt: Interrupt) -> Result<Hugg
     let (mut shards, mut stored) = (Vec::<Shard>::new(), Fields::empty());
     let mut classes: HashMap<String, Classes> = HashMap::new();
     let job = |Found { location: path, .. }| {
-        let work = move |_: &Stop| Ok((describe(&path, layout).map_err(|error| error.at(&path))?, path));
+        let work = move || Ok((describe(&path, layout).map_err(|error| error.at(&path))?, path));
         Job { bytes: 0, work }
     };
     work::all(interrupt, paths::parallelism(&files), files.into_iter().map(job).collect(), |(described, path)| {
@@ -117,13 +116,10 @@ pub(super) fn survey(mut files: Vec<Found>, interrupt: Interrupt) -> Result<Hugg
 
 /// The files' own columns keep their names, and those that are added make way.
 fn columns(stored: &Fields, classes: &HashMap<String, Classes>, has_splits: bool) -> (Vec<Field>, Vec<Content>) {
-    let is_blob = |field: &Field| match field.data_type() {
-        DataType::Binary | DataType::LargeBinary | DataType::BinaryView => true,
-        other => media::is_media(other),
-    };
+    let holds_blobs = |field: &Field| is_blob(field.data_type()) || media::is_media(field.data_type());
     let mut names = Names::for_import();
     let of_blobs: Vec<Option<String>> =
-        stored.iter().map(|field| is_blob(field).then(|| names.take_for_blob(field.name()))).collect();
+        stored.iter().map(|field| holds_blobs(field).then(|| names.take_for_blob(field.name()))).collect();
     let own: Vec<String> = of_blobs
         .into_iter()
         .zip(stored)
@@ -147,7 +143,7 @@ fn columns(stored: &Fields, classes: &HashMap<String, Classes>, has_splits: bool
         } else if let Some((numbers, words)) = of_classes(DataType::Int64).zip(of_classes(DataType::Utf8)) {
             let words = column(names.take(&format!("{name}_name")), words, Content::ClassName(source()));
             columns.extend([column(name, numbers, Content::Class(source())), words]);
-        } else if is_blob(field) {
+        } else if holds_blobs(field) {
             columns.push(column(name, DataType::LargeBinary, Content::Value(source())));
         } else {
             columns.push((settled(field).with_name(name), Content::Value(source())));

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::survey::{self, Shard, Survey};
 use crate::import::fields::Fields;
-use crate::import::paths::{self, Found};
 use crate::import::tally::Tally;
-use crate::import::work;
+use crate::interrupt::Interrupt;
 use crate::jobs::Job;
-use crate::query::Interrupt;
+use crate::paths::{self, Found};
+use crate::work;
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::import) struct Findings {
@@ -27,10 +27,7 @@ impl Findings {
     pub fn of(tars: Vec<Found>, raw: &[String], interrupt: Interrupt) -> Result<Self> {
         let job = |tar: Found| {
             let (bytes, path, fields) = (survey::memory_for(&tar), tar.location, Fields::new(raw));
-            Job {
-                bytes,
-                work: move |stop: &work::Stop| survey::survey(&path, fields, stop).map_err(|error| error.at(&path)),
-            }
+            Job { bytes, work: move || survey::survey(&path, fields).map_err(|error| error.at(&path)) }
         };
         let (mut all, at_once) = (Self::new(raw), paths::parallelism(&tars));
         work::all(

@@ -3,10 +3,9 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use ferrosql_dataset::limits::check_ratio;
-use ferrosql_dataset::{Error, FileReader, Location, OpenFile, Result};
+use ferrosql_dataset::{Error, FileReader, Location, OpenFile, Result, runtime};
 
 use crate::formats::unpack::{self, is_packed, unpacker};
-use crate::import::work::Stop;
 
 /// A compressed tar may unpack to this many times its size, plus an allowance. One of tiny members needs about 100.
 const MAX_RATIO: u64 = 250;
@@ -23,11 +22,10 @@ pub(super) struct Input {
     bytes: Bytes,
     position: u64,
     pub file: OpenFile,
-    stop: Stop,
 }
 
 impl Input {
-    pub fn open(tar: &Location, stop: Stop) -> Result<Self> {
+    pub fn open(tar: &Location) -> Result<Self> {
         let file = OpenFile::open(tar)?;
         let mut stored = BufReader::with_capacity(PLAIN_BUFFER_BYTES, file.reader());
         let bytes = if is_packed(stored.fill_buf()?) {
@@ -35,7 +33,7 @@ impl Input {
         } else {
             Bytes::Plain(stored)
         };
-        Ok(Self { bytes, position: 0, file, stop })
+        Ok(Self { bytes, position: 0, file })
     }
 
     pub fn is_plain(&self) -> bool {
@@ -57,7 +55,7 @@ impl Input {
             Err(self.truncated())
         } else {
             check_ratio(self.file.size(), position, MAX_RATIO)?;
-            self.stop.check()
+            runtime::check_stop()
         }
     }
 

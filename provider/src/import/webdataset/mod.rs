@@ -19,12 +19,10 @@ pub(super) use self::findings::Findings;
 use self::samples::Samples;
 use self::survey::Shard;
 use super::fields::{Part, Value};
-use super::kind::{folder_and_name, is_clutter};
 use super::layout::Layout;
-use super::paths::Wanted;
-use super::splits;
 use super::table::{BATCH_BYTES, BATCH_ROWS, Emit, Source};
 use crate::formats::names::Names;
+use crate::paths::{Wanted, folder_and_name, is_clutter, splits};
 
 pub(super) const TARS: Wanted = Wanted { what: "tar files", endings: &[".tar", ".tgz", ".tar.gz", ".tar.zst"] };
 
@@ -139,10 +137,8 @@ impl Source for WebDataset {
             && self.shards.iter().any(|(shard, _)| shard.is_plain)
     }
 
-    fn blobs(&self) -> BlobReader {
-        let reader = BlobReader::default();
-        reader.adopt(&self.known);
-        reader
+    fn blobs(&self) -> Option<&BlobReader> {
+        Some(&self.known)
     }
 
     fn scan(&self, columns: &[usize], emit: Emit<'_>) -> Result<()> {

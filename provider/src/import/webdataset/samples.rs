@@ -12,7 +12,6 @@ use super::survey::Shard;
 use super::{changed, key_and_field};
 use crate::formats::text::quoted;
 use crate::import::fields::{Fields, Part, Value};
-use crate::import::work::Stop;
 
 /// The blobs of a sample in a compressed tar are held whole, several times over on their way to a writer.
 const MAX_SAMPLE_BYTES: u64 = 128 << 20;
@@ -43,7 +42,7 @@ impl<T: Read + Seek> Store for T {}
 impl Samples<'_> {
     /// Samples come in the order of their first members.
     pub fn read(&self, take: Take<'_>) -> Result<()> {
-        let archive = Archive::new(Input::open(&self.shard.path, Stop::default())?);
+        let archive = Archive::new(Input::open(&self.shard.path)?);
         match (archive.input.file.edition == self.shard.edition, self.shard.is_scattered) {
             (false, _) => Err(changed()),
             (true, false) => self.adjacent(archive, take),

@@ -8,10 +8,8 @@ use super::input::Input;
 use super::{is_reserved, key_and_field};
 use crate::formats::text::quoted;
 use crate::import::fields::Fields;
-use crate::import::kind::{folder_and_name, is_clutter};
-use crate::import::paths::Found;
 use crate::import::tally::Tally;
-use crate::import::work::Stop;
+use crate::paths::{Found, folder_and_name, is_clutter};
 
 /// Each takes 16 bytes here.
 const MAX_MEMBERS: usize = 16_000_000;
@@ -54,8 +52,8 @@ fn is_unwanted(name: &str) -> bool {
     is_clutter(folder_and_name(name).1) || name.split('/').any(is_reserved)
 }
 
-pub(super) fn survey(path: &Location, mut fields: Fields, stop: &Stop) -> Result<Survey> {
-    let mut archive = Archive::new(Input::open(path, stop.clone())?);
+pub(super) fn survey(path: &Location, mut fields: Fields) -> Result<Survey> {
+    let mut archive = Archive::new(Input::open(path)?);
     let (mut marks, mut index_bytes, mut strays) = (Vec::new(), 0, Tally::default());
     while let Some(member) = archive.next()? {
         let Some((key, field)) = key_and_field(&member.name) else {
@@ -79,7 +77,7 @@ pub(super) fn survey(path: &Location, mut fields: Fields, stop: &Stop) -> Result
     let pieces = marks.chunk_by(is_same_key).count();
     marks.sort_unstable();
     if let Some(pair) = marks.windows(2).find(|pair| pair[0] == pair[1]) {
-        return Err(repeated(path, pair[0], &fields, stop)?);
+        return Err(repeated(path, pair[0], &fields)?);
     }
     let mut samples = 0;
     for sample in marks.chunk_by(is_same_key) {
@@ -101,8 +99,8 @@ fn too_large(why: std::fmt::Arguments<'_>) -> Error {
 }
 
 /// Finds the name again, which a mark does not keep.
-fn repeated(path: &Location, wanted: u128, fields: &Fields, stop: &Stop) -> Result<Error> {
-    let mut archive = Archive::new(Input::open(path, stop.clone())?);
+fn repeated(path: &Location, wanted: u128, fields: &Fields) -> Result<Error> {
+    let mut archive = Archive::new(Input::open(path)?);
     while let Some(member) = archive.next()? {
         if key_and_field(&member.name).and_then(|(key, field)| Some(mark(key, fields.find(field)?))) == Some(wanted) {
             return Ok(Error::argument(format_args!("it holds the member {} twice", quoted(&member.name))));

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use ferrosql_dataset::{Error, Result};
+use ferrosql_dataset::{Error, Result, runtime};
 use walkdir::{DirEntry, WalkDir};
 
-use super::kind::is_clutter;
-use super::work::Stop;
+use super::is_clutter;
 
 fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| is_clutter(&name.to_string_lossy()))
@@ -17,7 +16,7 @@ fn is_hidden(path: &Path) -> bool {
 /// Their paths below `root`, sorted folder by folder. Links are followed, to each folder once.
 ///
 /// A broken link or a name that is not UTF-8 is an error if the file `matters`, and else left out.
-pub(super) fn files(root: &Path, matters: impl Fn(&str) -> bool, stop: &Stop) -> Result<Vec<String>> {
+pub(crate) fn files(root: &Path, matters: impl Fn(&str) -> bool) -> Result<Vec<String>> {
     let root = root.canonicalize().map_err(|error| Error::from(error).at(root.display()))?;
     // A link to a folder that is reached anyway would list its files twice.
     let mut linked: HashSet<PathBuf> = HashSet::new();
@@ -34,7 +33,7 @@ pub(super) fn files(root: &Path, matters: impl Fn(&str) -> bool, stop: &Stop) ->
     let walk = walk.min_depth(1).follow_links(true).into_iter();
     let (mut files, below_root) = (Vec::new(), root.join("").as_os_str().len());
     for entry in walk.filter_entry(|entry| !is_hidden(entry.path()) && is_new(entry)) {
-        stop.check()?;
+        runtime::check_stop()?;
         match entry {
             Ok(entry) if entry.file_type().is_file() => {
                 match str::from_utf8(&entry.path().as_os_str().as_bytes()[below_root..]) {

@@ -1,8 +1,8 @@
 use std::collections::HashSet;
 
 use crate::index::IndexFile;
-use crate::runtime::concurrently;
-use crate::{Dataset, Result, access};
+use crate::parallel::concurrently;
+use crate::{Dataset, Result};
 
 /// The files that versions name. Versions share most of their index, so each file of it is read once.
 #[derive(Default)]
@@ -29,18 +29,18 @@ impl Dataset {
 }
 
 impl Usage {
-    /// The index files and digest lists of `version` that no earlier call gave.
+    /// The index files and lists of `version` that no earlier call gave.
     pub fn further_index(&mut self, version: &Dataset) -> Result<Vec<IndexUsage>> {
         let (root, mut unseen) = (version.root(), Vec::new());
         for (path, shards_dir) in version.manifest.index_files() {
-            let index = version.access.admit(access::index_file(root, path)?)?;
+            let index = version.index_file(path)?;
             unseen.extend(
                 root.path_to(&index)
                     .filter(|path| self.seen.insert(path.clone()))
                     .map(|path| (path, index, shards_dir)),
             );
         }
-        let lists = version.manifest.digest_lists().filter(|&(path, _)| self.seen.insert(path.clone()));
+        let lists = version.manifest.lists().filter(|&(path, _)| self.seen.insert(path.clone()));
         let lists: Vec<IndexUsage> =
             lists.map(|(path, _)| IndexUsage { path: path.clone(), ..Default::default() }).collect();
         let files = concurrently(&unseen, root.parallelism(), |(path, index, shards_dir)| {

@@ -4,11 +4,10 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 use ferrosql_dataset::Result;
 
-use super::types::{casts_alike, field_type_name, is_read_as_named};
-use super::{castable_text, identifier, literal};
-use crate::functions::{COMPLETE_BLOB, Carrier, KEEPS_ROW};
+use super::columns::{COMPLETE_BLOB, Carrier, KEEPS_ROW};
 use crate::scan::Scan;
 use crate::settings::Settings;
+use crate::sql::{castable_text, casts_alike, field_type_name, identifier, is_read_as_named, literal};
 
 /// Columns that `read_parquet` makes up at no cost. The file's own are renamed by position, so none hides them.
 const POSITION: &str = "t.file_index, t.file_row_number";
@@ -16,7 +15,7 @@ const SPARE_COLUMN: &str = "t.filename";
 
 /// Blobs get a `SELECT` of their own. DuckDB lifts a projection over a join or a filter only whole, and only if
 /// nothing in it can fail or is used there.
-pub fn select_table(scan: &Scan, settings: &Settings) -> Result<String> {
+pub(super) fn select_table(scan: &Scan, settings: &Settings) -> Result<String> {
     let (table, handle) = (&scan.table, scan.handle);
     if scan.survey.slices.is_empty() {
         return select_nothing(table.schema());
@@ -81,7 +80,7 @@ fn source(scan: &Scan, settings: &Settings) -> String {
 }
 
 /// A few rows that are at hand.
-pub fn select_rows(rows: &RecordBatch) -> Result<String> {
+pub(super) fn select_rows(rows: &RecordBatch) -> Result<String> {
     if rows.num_rows() == 0 {
         return select_nothing(rows.schema_ref());
     }

@@ -2,20 +2,17 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::{Distribution, EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_expr::Distribution;
+use datafusion::physical_plan::execution_plan::EmissionType;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, execute_stream,
-};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, execute_stream};
 use ferrosql_dataset::{Error, Location, WriteOptions, Writer, runtime};
 use futures::TryStreamExt;
 
-use super::count_batch;
 use crate::error::to_engine;
+use crate::plans::{Plan, count_batch, no_expressions, one_stream};
 
 type AfterCommit = Arc<dyn Fn() -> ferrosql_dataset::Result<()> + Send + Sync>;
 
@@ -23,7 +20,7 @@ type AfterCommit = Arc<dyn Fn() -> ferrosql_dataset::Result<()> + Send + Sync>;
 /// partition, and across the FFI nothing makes sure that there is just one.
 #[derive(Clone)]
 pub(crate) struct WriteExec {
-    input: Arc<dyn ExecutionPlan>,
+    input: Plan,
     root: Location,
     options: WriteOptions,
     after_commit: AfterCommit,
@@ -31,15 +28,8 @@ pub(crate) struct WriteExec {
 }
 
 impl WriteExec {
-    pub fn new(
-        input: Arc<dyn ExecutionPlan>,
-        root: Location,
-        options: WriteOptions,
-        after_commit: AfterCommit,
-    ) -> Self {
-        let (equivalences, one) =
-            (EquivalenceProperties::new(count_batch(0).schema()), Partitioning::UnknownPartitioning(1));
-        let properties = Arc::new(PlanProperties::new(equivalences, one, EmissionType::Final, Boundedness::Bounded));
+    pub fn new(input: Plan, root: Location, options: WriteOptions, after_commit: AfterCommit) -> Self {
+        let properties = one_stream(count_batch(0).schema(), EmissionType::Final);
         Self { input, root, options, after_commit, properties }
     }
 
@@ -82,20 +72,15 @@ impl ExecutionPlan for WriteExec {
         &self.properties
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+    fn children(&self) -> Vec<&Plan> {
         vec![&self.input]
     }
 
-    fn with_new_children(self: Arc<Self>, mut children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(self: Arc<Self>, mut children: Vec<Plan>) -> Result<Plan> {
         Ok(Arc::new(Self { input: children.remove(0), ..Self::clone(&self) }))
     }
 
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
+    no_expressions!();
 
     fn required_input_distribution(&self) -> Vec<Distribution> {
         vec![Distribution::SinglePartition]

@@ -2,8 +2,7 @@
 
 use ferrosql_dataset::Location;
 
-use super::kind::folder_and_name;
-use super::paths::Found;
+use super::{Found, folder_and_name};
 
 const SPLITS: [&str; 9] = ["train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"];
 
@@ -14,7 +13,7 @@ pub(crate) fn is_split(name: &str) -> bool {
 }
 
 /// Whether it is named as Hugging Face's `save_to_disk` names its tables.
-pub(super) fn is_saved(path: &str) -> bool {
+pub(crate) fn is_saved(path: &str) -> bool {
     let name = folder_and_name(path).1;
     name.starts_with("data-") && name.contains("-of-") && name.ends_with(".arrow")
 }

@@ -1,8 +1,9 @@
+//! From cells to bytes, for a batch and as an operator.
+
 use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::execution_plan::CardinalityEffect;
@@ -13,16 +14,12 @@ use ferrosql_dataset::BlobReader;
 use ferrosql_dataset::blob::slices_by_bytes;
 use futures::{TryStreamExt, stream};
 
-use super::{Expr, Plan};
 use crate::error::to_engine;
 use crate::jobs::{self, Job};
+use crate::plans::{Plan, no_expressions, threads_per_partition};
 
 /// Each waits for its own requests, so a store needs more of them than there are cores.
-pub(super) const REMOTE_JOBS: usize = 24;
-
-pub(crate) fn threads_per_partition(context: &TaskContext, partitions: usize) -> usize {
-    context.session_config().target_partitions().div_ceil(partitions.max(1))
-}
+pub(crate) const REMOTE_JOBS: usize = 24;
 
 /// Replaces the cells in some columns by their bytes.
 #[derive(Clone, Debug)]
@@ -97,9 +94,7 @@ impl ExecutionPlan for BlobFetchExec {
         Ok(Arc::new(Self::new(children.remove(0), self.fetcher.clone())))
     }
 
-    fn apply_expressions(&self, _: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
+    no_expressions!();
 
     fn maintains_input_order(&self) -> Vec<bool> {
         vec![true]

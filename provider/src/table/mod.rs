@@ -1,3 +1,7 @@
+//! A dataset as a DataFusion table.
+
+mod write_exec;
+
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
@@ -11,13 +15,13 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_expr::create_physical_expr;
-use datafusion::physical_plan::ExecutionPlan;
+use ferrosql_dataset::request::{Relation, Request};
 use ferrosql_dataset::{Mode, Table, WriteOptions};
 use parking_lot::Mutex;
 
-use crate::relations::Request;
+pub(crate) use self::write_exec::WriteExec;
+use crate::plans::Plan;
 use crate::scan::FerroloadScanExec;
-use crate::write::WriteExec;
 
 /// One version of a dataset, as a DataFusion table.
 pub struct FerroloadTable {
@@ -111,7 +115,7 @@ impl TableProvider for FerroloadTable {
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
         limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Result<Plan> {
         let table = self.current();
         if table.schema() != &self.schema {
             return plan_err!("the columns of {} have changed; make the table again", table.dataset().root());
@@ -124,12 +128,7 @@ impl TableProvider for FerroloadTable {
         Ok(Arc::new(FerroloadScanExec::new(table, columns, filter.transpose()?, limit)?))
     }
 
-    async fn insert_into(
-        &self,
-        _: &dyn Session,
-        input: Arc<dyn ExecutionPlan>,
-        how: InsertOp,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    async fn insert_into(&self, _: &dyn Session, input: Plan, how: InsertOp) -> Result<Plan> {
         let mode = match how {
             InsertOp::Append => Mode::Append,
             InsertOp::Overwrite => Mode::Overwrite,
@@ -140,9 +139,10 @@ impl TableProvider for FerroloadTable {
         let (root, access) = (dataset.root().clone(), dataset.access().clone());
         let options = WriteOptions { mode, read_version: Some(dataset.version()), access, ..WriteOptions::default() };
         let move_on = move || {
-            latest
-                .table(dataset.access())
-                .map(|table| table.into_iter().for_each(|table| *slot.lock() = Arc::new(table)))
+            if let Relation::Table(table) = latest.open(dataset.access())?.relation {
+                *slot.lock() = Arc::new(table);
+            }
+            Ok(())
         };
         Ok(Arc::new(WriteExec::new(input, root, options, Arc::new(move_on))))
     }

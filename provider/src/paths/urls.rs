@@ -1,12 +1,10 @@
 //! The files that a URL names: itself, those below a prefix, or those that match a glob. Messages show a `Location`
 //! and never the URL as it was written, which may hold a password or a signature.
 
-use ferrosql_dataset::{Error, ErrorKind, Location, Result};
+use ferrosql_dataset::{Error, ErrorKind, Listed, Location, Result, runtime};
 use glob::{MatchOptions, Pattern};
 
-use super::paths::{Found, Wanted, is_glob};
-use super::tree::visible_files;
-use super::work::Stop;
+use super::{Found, Wanted, is_clutter, is_glob};
 
 const AS_A_SHELL: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
@@ -17,7 +15,7 @@ pub(crate) fn before_and_query(text: &str) -> (&str, &str) {
     text.split_at(text.find('?').filter(|_| is_web).unwrap_or(text.len()))
 }
 
-pub(super) fn files_of(text: &str, location: Location, wanted: Wanted, stop: &Stop) -> Result<Vec<Found>> {
+pub(super) fn files_of(text: &str, location: Location, wanted: Wanted) -> Result<Vec<Found>> {
     if location.is_on_the_web() {
         return on_the_web(before_and_query(text).0, location, wanted).map(|file| vec![file]);
     }
@@ -29,7 +27,7 @@ pub(super) fn files_of(text: &str, location: Location, wanted: Wanted, stop: &St
     if !parts.iter().any(|part| is_glob(part)) {
         return Err(Error::not_found(format_args!("{location} does not exist")));
     }
-    wanted.among_matches(matching(top, &parts, wanted, stop)?, &location)
+    wanted.among_matches(matching(top, &parts, wanted)?, &location)
 }
 
 fn on_the_web(path: &str, location: Location, wanted: Wanted) -> Result<Found> {
@@ -66,8 +64,8 @@ fn below(prefix: &Location, is_wanted: impl Fn(&str) -> bool) -> Result<Option<V
 }
 
 /// Goes down a level at a time, so that only folders which can hold a match are listed.
-fn matching(folder: Location, parts: &[&str], wanted: Wanted, stop: &Stop) -> Result<Vec<Found>> {
-    stop.check()?;
+fn matching(folder: Location, parts: &[&str], wanted: Wanted) -> Result<Vec<Found>> {
+    runtime::check_stop()?;
     let pattern = |text: &str| Pattern::new(text).map_err(|error| Error::argument(error).at(format_args!("'{text}'")));
     match parts {
         [] | ["**"] => Ok(named(&folder, wanted)?.unwrap_or_default()),
@@ -78,7 +76,7 @@ fn matching(folder: Location, parts: &[&str], wanted: Wanted, stop: &Stop) -> Re
             Ok(below(&folder, |path| is_match(path) || wanted.matches(path) && is_in_a_match(path))?
                 .unwrap_or_default())
         }
-        [name, rest @ ..] if !is_glob(name) => matching(folder.resolve(name)?, rest, wanted, stop),
+        [name, rest @ ..] if !is_glob(name) => matching(folder.resolve(name)?, rest, wanted),
         [glob, rest @ ..] => {
             let (pattern, mut files) = (pattern(glob)?, Vec::new());
             for (name, size) in folder.entries()?.into_iter().filter(|(name, _)| pattern.matches_with(name, AS_A_SHELL))
@@ -86,10 +84,17 @@ fn matching(folder: Location, parts: &[&str], wanted: Wanted, stop: &Stop) -> Re
                 let location = folder.resolve(&name)?;
                 match size {
                     Some(size) => files.extend(rest.is_empty().then_some(Found { location, size })),
-                    None => files.extend(matching(location, rest, wanted, stop)?),
+                    None => files.extend(matching(location, rest, wanted)?),
                 }
             }
             Ok(files)
         }
     }
+}
+
+/// The files below a prefix, but for the hidden ones.
+pub(crate) fn visible_files(prefix: &Location) -> Result<Vec<Listed>> {
+    let mut files = prefix.files_below(usize::MAX)?;
+    files.retain(|file| !file.path.split('/').any(is_clutter));
+    Ok(files)
 }

@@ -11,23 +11,13 @@ use ferrosql_dataset::blob::{cells_of_references, is_reference};
 use ferrosql_dataset::{Access, BlobReader, Error, ErrorKind, parallel};
 use ferrosql_media::functions::{Body, Call, FUNCTIONS, Failure, Function, Kind};
 
-use crate::cosine::cosine_distance;
 use crate::error::to_engine;
-use crate::fetch::read_function;
 
-/// `ferroload_read`, and the functions on media.
-pub fn scalar_functions(access: &Access) -> Vec<ScalarUDF> {
-    let wrap = |function| MediaFunction {
-        function,
-        access: access.clone(),
-        signature: Signature::user_defined(Volatility::Immutable),
-    };
+pub(super) fn all(access: &Access) -> impl Iterator<Item = ScalarUDF> {
+    let signature = || Signature::user_defined(Volatility::Immutable);
     FUNCTIONS
         .iter()
-        .map(wrap)
-        .map(ScalarUDF::new_from_impl)
-        .chain([read_function(access.clone()), cosine_distance()])
-        .collect()
+        .map(move |function| MediaFunction { function, access: access.clone(), signature: signature() }.into())
 }
 
 pub(crate) fn media_function(function: &ScalarUDF) -> Option<&'static Function> {

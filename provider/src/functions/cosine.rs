@@ -11,7 +11,7 @@ use ferrosql_media::search::{COSINE_DISTANCE, cosine_distances, is_vector};
 
 use crate::error::to_engine;
 
-pub(crate) fn cosine_distance() -> ScalarUDF {
+pub(super) fn cosine_distance() -> ScalarUDF {
     ScalarUDF::new_from_impl(CosineDistance(Signature::user_defined(Volatility::Immutable)))
 }
 

@@ -1,14 +1,17 @@
 //! From files, folders, globs and brace ranges to a list of files.
 
+mod names;
+pub(crate) mod splits;
+pub(crate) mod urls;
+pub(crate) mod walk;
+
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::Path;
 
-use ferrosql_dataset::{Access, Error, Location, OpenFile, Result, parallel};
+use ferrosql_dataset::{Access, Error, Location, OpenFile, Result, parallel, runtime};
 
-use super::kind::folder_and_name;
-use super::work::Stop;
-use super::{urls, walk};
+pub(crate) use self::names::{folder_and_name, is_clutter, stem_and_extension};
 
 const MAX_EXPANSIONS: usize = 1_000_000;
 
@@ -57,13 +60,13 @@ pub(crate) fn is_glob(text: &str) -> bool {
 }
 
 /// Each file once, in the order given. What a folder or a glob gives is sorted.
-pub(crate) fn expand(patterns: &[String], wanted: Wanted, access: &Access, stop: &Stop) -> Result<Vec<Found>> {
+pub(crate) fn expand(patterns: &[String], wanted: Wanted, access: &Access) -> Result<Vec<Found>> {
     if patterns.is_empty() {
         return Err(Error::argument("the list of paths is empty"));
     }
     let (mut texts, mut threads) = (Vec::new(), 1);
     for pattern in patterns {
-        stop.check()?;
+        runtime::check_stop()?;
         let (location, (path, query)) = (access.locate(pattern)?, urls::before_and_query(pattern));
         threads = if location.is_remote() { location.parallelism() } else { threads };
         // A name may hold braces of its own.
@@ -74,12 +77,12 @@ pub(crate) fn expand(patterns: &[String], wanted: Wanted, access: &Access, stop:
             texts.extend(braces(path).ok_or_else(too_many)?.into_iter().map(|text| text + query));
         }
     }
-    let files = parallel::map(0..texts.len(), threads, |at, (): &mut ()| {
-        stop.check()?;
-        let (text, location) = (&texts[at], access.locate(&texts[at])?);
+    let files = parallel::concurrently(&texts, threads, |text| {
+        runtime::check_stop()?;
+        let location = access.locate(text)?;
         let found = match location.local_path() {
-            Some(path) => on_disk(text, &path, wanted, stop)?,
-            None => urls::files_of(text, location.clone(), wanted, stop)?,
+            Some(path) => on_disk(text, &path, wanted)?,
+            None => urls::files_of(text, location.clone(), wanted)?,
         };
         if found.is_empty() {
             Err(Error::not_found(format_args!("{location} holds no {}", wanted.what)))
@@ -99,9 +102,9 @@ fn exists(location: &Location, wanted: Wanted) -> bool {
 }
 
 /// `path` is `text`, absolute and with its links resolved.
-fn on_disk(text: &str, path: &Path, wanted: Wanted, stop: &Stop) -> Result<Vec<Found>> {
+fn on_disk(text: &str, path: &Path, wanted: Wanted) -> Result<Vec<Found>> {
     if path.is_dir() {
-        let (folder, below) = (Location::parse(text)?, walk::files(path, |name| wanted.matches(name), stop)?);
+        let (folder, below) = (Location::parse(text)?, walk::files(path, |name| wanted.matches(name))?);
         return below.iter().filter(|name| wanted.matches(name)).map(|name| Found::at(folder.resolve(name)?)).collect();
     }
     if let Ok(about) = path.metadata() {
@@ -123,7 +126,7 @@ fn on_disk(text: &str, path: &Path, wanted: Wanted, stop: &Stop) -> Result<Vec<F
         let Ok(target) = found.canonicalize() else {
             return Err(Error::not_found(format_args!("{} is a broken link", found.display())));
         };
-        files.extend(on_disk(&found.to_string_lossy(), &target, wanted, stop)?);
+        files.extend(on_disk(&found.to_string_lossy(), &target, wanted)?);
     }
     wanted.among_matches(files, text)
 }

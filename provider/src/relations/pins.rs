@@ -4,7 +4,7 @@ use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use ferrosql_dataset::{Access, Result};
 use parking_lot::Mutex;
 
-use crate::relations::{Named, Opened, Request};
+use super::{Named, Opened, request};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pin {
@@ -55,9 +55,8 @@ impl Pins {
             && command.file_type.eq_ignore_ascii_case("ferroload")
             && let [path] = &command.locations[..]
         {
-            let options =
-                command.options.iter().map(|(key, value)| (key.trim_start_matches("format."), value.as_str()));
-            let (root, version) = self.open(&Named::Dataset(Request::of_options(path, options)?), access)?.found_at;
+            let asked = Named::Dataset(request::of_external_table(path, command)?);
+            let (root, version) = self.open(&asked, access)?.found_at;
             if !self.given.is_empty() {
                 command.locations = vec![root];
                 command.options.retain(|key, _| key.trim_start_matches("format.") != "version");

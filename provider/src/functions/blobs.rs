@@ -1,4 +1,4 @@
-//! `ferroload_read`, and the two unnamed functions with which the rule makes cells.
+//! `ferroload_read`, and the two unnamed functions with which late fetch makes cells.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use datafusion::physical_expr::ScalarFunctionExpr;
 use ferrosql_dataset::blob::{cells_of_bytes, cells_of_references, is_reference};
 use ferrosql_dataset::{Access, BlobReader};
 
-use super::Expr;
 use crate::error::to_engine;
+use crate::plans::Expr;
 
 #[derive(Debug)]
 enum Conversion {
@@ -29,7 +29,7 @@ struct BlobFunction {
 }
 
 /// `ferroload_read`.
-pub fn read_function(access: Access) -> ScalarUDF {
+pub(super) fn read_function(access: Access) -> ScalarUDF {
     function(Conversion::ReferenceToBytes(access))
 }
 
@@ -50,12 +50,12 @@ fn call(conversion: Conversion, argument: Expr) -> Expr {
 }
 
 /// Lets real bytes share a column with cells.
-pub(super) fn inline_cell(bytes: Expr) -> Expr {
+pub(crate) fn inline_cell(bytes: Expr) -> Expr {
     call(Conversion::BytesToCell, bytes)
 }
 
 /// If `expr` is a call of `ferroload_read`, the same as a cell that `blobs` can fetch.
-pub(super) fn cell_of_read(expr: &Expr, blobs: &Arc<BlobReader>) -> Option<Expr> {
+pub(crate) fn cell_of_read(expr: &Expr, blobs: &Arc<BlobReader>) -> Option<Expr> {
     let read = expr.downcast_ref::<ScalarFunctionExpr>()?;
     let Conversion::ReferenceToBytes(access) = &read.fun().inner().downcast_ref::<BlobFunction>()?.conversion else {
         return None;
