@@ -7,7 +7,7 @@ from PIL import Image
 import ferrosql as fs
 from support.datasets import write
 from support.decoding import assert_matches_reference, decode
-from support.pictures import encode, photo
+from support.pictures import encode, patch, photo
 
 RANDOM = {"crop": "random", "flip": True}
 
@@ -64,3 +64,15 @@ def test_later_epochs_give_the_pixels_of_a_loader_that_starts_there(size):
         fresh = loader()
         fresh.set_epoch(epoch)
         assert np.array_equal(next(iter(seasoned))["image"], next(iter(fresh))["image"])
+
+
+def test_the_sides_of_a_crop_are_the_librarys_with_unusual_sampling():
+    # The same six blocks, as two for each component.
+    data = patch(encode(grainy(613, 459), subsampling="4:2:0"), b"\xff\xc0", 11, b"\x21\0\2\x21\1\3\x12")
+    data = patch(data, b"\xff\xda", 8, b"\0")
+    # A comment after the scan leaves all of the file to the library.
+    ours, theirs = (
+        decode(dict.fromkeys("abcdefgh", file), size=224, crop="random", interpolation="nearest")["image"]
+        for file in (data, data[:-2] + b"\xff\xfe\0\2\xff\xd9")
+    )
+    np.testing.assert_array_equal(ours, theirs)

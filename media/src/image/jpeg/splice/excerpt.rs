@@ -42,6 +42,11 @@ pub(super) struct Excerpt {
 impl Excerpt {
     /// `None` if the library would be as fast on the whole file.
     pub fn new(coding: &Coding<'_>, image: Size, coded_bytes: usize, wanted: &Wanted) -> Option<Self> {
+        // With unusual sampling the library cannot crop, and so interpolates colour from beyond the excerpt's sides.
+        let usual = [coding.components[0].blocks, (1, 1), (1, 1), coding.components[0].blocks];
+        if coding.components.iter().zip(usual).any(|(component, usual)| component.blocks != usual) {
+            return None;
+        }
         let Size { width: unit_width, height: unit_height } = coding.unit;
         // Subsampled colour is interpolated from the rows above and below.
         let margin = u32::from(unit_height > 8);
