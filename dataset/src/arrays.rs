@@ -11,7 +11,7 @@ use arrow::error::ArrowError;
 
 use crate::Result;
 
-pub(crate) fn children(data_type: &DataType) -> Vec<&FieldRef> {
+pub fn children(data_type: &DataType) -> Vec<&FieldRef> {
     use DataType::*;
     match data_type {
         List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) | Map(item, _) => {

@@ -33,7 +33,7 @@ pub mod wire;
 mod write;
 
 pub use access::{Access, Credentials, Fence};
-pub use arrays::{batch_bytes, batch_with_rows, concatenated, convert, interleave, is_blob};
+pub use arrays::{batch_bytes, batch_with_rows, children, concatenated, convert, interleave, is_blob};
 pub use blob::BlobReader;
 pub use error::{Error, ErrorKind, Result};
 pub use process::PerProcess;

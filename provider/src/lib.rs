@@ -12,6 +12,7 @@ mod formats;
 mod functions;
 mod guards;
 mod import;
+mod in_place;
 mod interrupt;
 mod jobs;
 mod late;

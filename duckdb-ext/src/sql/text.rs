@@ -7,9 +7,9 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type, TimeUnit};
 use arrow::temporal_conversions::{MICROSECONDS_IN_DAY, NANOSECONDS_IN_DAY};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use ferrosql_dataset::Result;
+use ferrosql_dataset::{Result, children};
 
-use super::types::{UUID, children};
+use super::types::UUID;
 
 pub fn castable_text(values: &ArrayRef, field: &Field) -> Result<ArrayRef> {
     if values.data_type().is_string() {

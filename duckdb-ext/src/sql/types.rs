@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
-use ferrosql_dataset::{Error, ErrorKind, Result};
+use ferrosql_dataset::{Error, ErrorKind, Result, children};
 
 use super::identifier;
 
@@ -87,7 +87,10 @@ pub fn type_name(data_type: &DataType) -> Result<String> {
             return Ok(format!("STRUCT({})", fields.iter().map(member).collect::<Result<Vec<_>>>()?.join(", ")));
         }
         Map(entries, _) => {
-            let types = children(entries.data_type()).into_iter().map(field_type_name).collect::<Result<Vec<_>>>()?;
+            let types = children(entries.data_type())
+                .into_iter()
+                .map(|field| field_type_name(field))
+                .collect::<Result<Vec<_>>>()?;
             return Ok(format!("MAP({})", types.join(", ")));
         }
         Union(..) | RunEndEncoded(..) => {
@@ -116,16 +119,5 @@ pub fn casts_alike(stored: &DataType, shown: &DataType) -> bool {
             from.len() == to.len()
                 && from.iter().zip(to).all(|(from, to)| casts_alike(from.data_type(), to.data_type()))
         }
-    }
-}
-
-pub(super) fn children(data_type: &DataType) -> Vec<&Field> {
-    use DataType::*;
-    match data_type {
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) | Map(item, _) => {
-            vec![item]
-        }
-        Struct(fields) => fields.iter().map(AsRef::as_ref).collect(),
-        _ => Vec::new(),
     }
 }

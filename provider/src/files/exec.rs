@@ -22,7 +22,7 @@ use super::pruning::Parts;
 use super::table::{FileTable, Reader};
 use super::{in_place, ipc, parquet};
 use crate::error::to_engine;
-use crate::late::addresses;
+use crate::in_place::addresses;
 use crate::plans::{no_children, no_expressions, one_stream, threads_per_partition};
 
 /// These hide a store's delay.

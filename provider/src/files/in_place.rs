@@ -14,7 +14,7 @@ use super::columns::Origin;
 use super::pieces::{NumberedPieces, Piece};
 use super::table::{FileTable, Reader};
 use crate::formats::{BATCH_BYTES, BATCH_ROWS};
-use crate::late::{FileBacked, InPlace, Planned};
+use crate::in_place::{FileBacked, InPlace, Planned};
 
 impl FileBacked for FileTable {
     fn files(&self) -> Vec<Planned<'_>> {

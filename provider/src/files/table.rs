@@ -16,7 +16,7 @@ use super::columns::Origin;
 use super::text::Layout;
 use super::{FileScanExec, Format};
 use crate::formats::widen::{conformed, masked};
-use crate::late::InPlace;
+use crate::in_place::InPlace;
 use crate::plans::Plan;
 use crate::scan::pruning_predicate;
 

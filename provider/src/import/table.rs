@@ -21,7 +21,7 @@ use ferrosql_dataset::{BlobReader, Error, ErrorKind, batch_with_rows, runtime};
 use crate::error::to_engine;
 use crate::fetcher::{BlobFetchExec, Fetcher};
 pub(super) use crate::formats::{BATCH_BYTES, BATCH_ROWS};
-use crate::late::FileBacked;
+use crate::in_place::FileBacked;
 use crate::plans::{Plan, no_children, no_expressions, one_stream};
 
 /// Takes the columns of a batch and its number of rows. It fails once the query has ended.

@@ -13,8 +13,9 @@ use datafusion::logical_expr::expr::Case;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, TableScan, TableScanBuilder, Union, ident, lit};
 use ferrosql_dataset::DerivedCache;
 
-use super::table::{InPlace, backing, may_be_wide};
+use super::backing::backing;
 use crate::error::to_engine;
+use crate::in_place::{InPlace, may_be_wide};
 
 /// Each branch of a union has the added columns of all the others too.
 const MOST_BRANCHES: usize = 64;

@@ -9,7 +9,8 @@ use ferrosql_dataset::take::Source;
 use ferrosql_dataset::{DerivedCache, Result};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::table::{backing, open_all};
+use super::backing::backing;
+use crate::in_place::open_all;
 use crate::query::Scanned;
 use crate::{Query, from_engine};
 

@@ -3,13 +3,12 @@
 //! They may be of any type, so they cannot travel as cells. Instead the logical plan is cut in two. The lower part carries
 //! each row's address, a file and a row in it, and the upper part takes the values by address.
 
+mod backing;
 mod defer;
 mod exec;
 mod key;
 mod split;
-mod table;
 
 pub use self::key::ListKey;
 use self::split::Finisher;
 pub(crate) use self::split::Split;
-pub(crate) use self::table::{FileBacked, InPlace, Planned, addresses};

@@ -10,7 +10,7 @@ use ferrosql_dataset::take::{Layout, Survey};
 
 use super::{Content, HuggingFace};
 use crate::import::table::{Emit, ImportTable, Source};
-use crate::late::{FileBacked, InPlace, Planned, addresses};
+use crate::in_place::{FileBacked, InPlace, Planned, addresses};
 
 impl FileBacked for Arc<HuggingFace> {
     fn files(&self) -> Vec<Planned<'_>> {

@@ -19,9 +19,9 @@ use crate::files::ipc;
 use crate::formats::names::Names;
 use crate::formats::parquet::ParquetFile;
 use crate::formats::widen::{settled, united};
+use crate::in_place::FileBacked;
 use crate::interrupt::Interrupt;
 use crate::jobs::Job;
-use crate::late::FileBacked;
 use crate::paths::{self, Found, Wanted, splits};
 use crate::work;
 

@@ -6,14 +6,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, UInt64Array, new_null_array};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::TableProvider;
-use datafusion::datasource::source_as_provider;
-use datafusion::logical_expr::TableScan;
 use ferrosql_dataset::take::{Extent, Layout, Source, Survey, spread};
 use ferrosql_dataset::{DerivedCache, Edition, Error, ErrorKind, Location, Result, interleave};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use crate::files::FileTable;
-use crate::import::ImportTable;
 
 /// An address has the file's number above so many bits of the row's.
 const ROW_BITS: u32 = 40;
@@ -46,14 +41,6 @@ pub(crate) trait FileBacked: Send + Sync {
     fn with_addresses(&self, schema: SchemaRef, opened: &Arc<InPlace>) -> Arc<dyn TableProvider>;
 }
 
-pub(super) fn backing(scan: &TableScan) -> Option<Arc<dyn FileBacked>> {
-    let table = source_as_provider(&scan.source).ok()?;
-    match table.downcast_ref::<FileTable>() {
-        Some(table) => Some(Arc::new(table.clone())),
-        None => Arc::clone(&table.downcast_ref::<ImportTable>()?.source).backing(),
-    }
-}
-
 pub(crate) fn addresses(file: usize, first_row: u64, rows: usize) -> Result<ArrayRef> {
     if file >> (u64::BITS - ROW_BITS) > 0 || first_row.saturating_add(rows as u64) >> ROW_BITS > 0 {
         return Err(Error::new(ErrorKind::Unsupported, "it has too many files or rows to number"));
@@ -62,12 +49,12 @@ pub(crate) fn addresses(file: usize, first_row: u64, rows: usize) -> Result<Arra
     Ok(Arc::new(UInt64Array::from_iter_values(first..first + rows as u64)))
 }
 
-pub(super) fn may_be_wide(data_type: &DataType) -> bool {
+pub(crate) fn may_be_wide(data_type: &DataType) -> bool {
     let is_bytes = data_type.is_string() || data_type.is_binary() || matches!(data_type, DataType::FixedSizeBinary(_));
     is_bytes || data_type.is_nested()
 }
 
-pub(super) fn open_all(table: &dyn FileBacked, cache: &DerivedCache) -> Result<Vec<Source>> {
+pub(crate) fn open_all(table: &dyn FileBacked, cache: &DerivedCache) -> Result<Vec<Source>> {
     let files = table.files();
     let is_remote = files.iter().any(|file| file.location.is_remote());
     spread(&files, is_remote, |file| Source::open(file.location, file.edition, cache))
@@ -91,7 +78,7 @@ pub(crate) struct InPlace {
 
 impl InPlace {
     /// `None` if no row can be taken. The `wanted` columns are the only ones that will be.
-    pub(super) fn open(
+    pub(crate) fn open(
         table: Arc<dyn FileBacked>,
         schema: SchemaRef,
         wanted: &[usize],
@@ -141,14 +128,14 @@ impl InPlace {
         own.try_fold(0u64, |all, &column| Some(all.saturating_add(self.row_bytes(column)?)))
     }
 
-    pub(super) fn is_wide(&self, column: usize, least_row_bytes: u64) -> bool {
+    pub(crate) fn is_wide(&self, column: usize, least_row_bytes: u64) -> bool {
         may_be_wide(self.schema.field(column).data_type())
             && self.row_bytes(column).is_some_and(|bytes| bytes >= least_row_bytes)
             && self.columns[&column].extent.bytes >= LEAST_COLUMN_BYTES
     }
 
     /// The values at `addresses`, which may repeat, be in any order, and be NULL.
-    pub(super) fn take(&self, column: usize, addresses: &UInt64Array) -> Result<ArrayRef> {
+    pub(crate) fn take(&self, column: usize, addresses: &UInt64Array) -> Result<ArrayRef> {
         let mut sorted: Vec<u64> = addresses.iter().flatten().collect();
         sorted.sort_unstable();
         sorted.dedup();
