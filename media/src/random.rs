@@ -4,16 +4,19 @@
 pub struct Random(u64);
 
 impl Random {
+    #[inline]
     pub fn new(seed: u64) -> Self {
         Self(seed)
     }
 
     /// An unrelated stream for each `key`, reached without drawing the others.
     #[must_use]
+    #[inline]
     pub fn child(mut self, key: u64) -> Self {
         Self(Self(self.bits() ^ key).bits())
     }
 
+    #[inline]
     pub fn bits(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

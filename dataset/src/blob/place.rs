@@ -37,6 +37,7 @@ impl<T> LastShard<T> {
         Self(None)
     }
 
+    #[inline]
     pub fn get(&mut self, place: &Place<'_>, find: impl FnOnce(&str) -> Result<T>) -> Result<&T> {
         self.0.take_if(|(dir, shard, id, _)| {
             *id != place.shard_id || shard.as_deref() != place.shard || dir != place.shards_dir

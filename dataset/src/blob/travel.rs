@@ -9,9 +9,13 @@ use crate::{Location, Result};
 
 impl Cell<'_> {
     /// Tells blobs apart, and stays the same when their dataset or folder is copied or mounted elsewhere.
+    #[inline]
     pub fn identity(&self) -> u64 {
         match *self {
-            Self::Member(member) => xxh3_64(&Member { shard: 0, ..member }.pack()),
+            Self::Member(Member { sample_id, offset, length, name_hash, .. }) => {
+                // Whole words, which the hash loads just as they were stored.
+                xxh3_64([sample_id, offset, length, name_hash.into()].map(u64::to_le_bytes).as_flattened())
+            }
             Self::File { path, length, .. } => {
                 xxh3_64_with_seed(path.rsplit('/').next().unwrap_or(path).as_bytes(), length)
             }

@@ -4,6 +4,7 @@ mod derived;
 mod digest;
 mod exchange;
 mod folder;
+mod local;
 mod location;
 mod lock;
 mod object;

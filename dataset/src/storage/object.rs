@@ -1,13 +1,13 @@
-use std::fs::{File, OpenOptions};
-use std::io::{self, IoSliceMut};
+use std::fs::OpenOptions;
+use std::io::IoSliceMut;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 
+use super::local::LocalFile;
 use super::remote::{self, RemoteFile, SEGMENT_BYTES};
 use super::{Edition, Location};
 use crate::runtime::{self, wait_interruptibly};
@@ -18,8 +18,6 @@ pub(super) const CLOCK_TICK_SECONDS: i64 = 2;
 /// An index's neighbouring columns are wanted next, so a remote read brings some along.
 const INDEX_GRANULE: u64 = 16 << 10;
 const SEGMENTS_AHEAD: usize = 4;
-/// The most buffers that one `preadv` takes on Linux and macOS.
-const MAX_BUFFERS: usize = 1024;
 
 /// What tells one content of a file from another.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,7 +32,7 @@ pub(crate) struct Object {
     pub location: Location,
     pub size: u64,
     pub stamp: Stamp,
-    handle: Option<File>,
+    handle: Option<LocalFile>,
     pub remote: Option<Arc<RemoteFile>>,
 }
 
@@ -68,14 +66,20 @@ impl Object {
             return Err(Error::corrupt("it is not a regular file"));
         }
         let stamp = Stamp::Local { inode: meta.ino(), changed: (meta.ctime(), meta.ctime_nsec()) };
-        Ok(Self { location: location.clone(), size: meta.len(), stamp, handle: Some(handle), remote: None })
+        Ok(Self {
+            location: location.clone(),
+            size: meta.len(),
+            stamp,
+            handle: Some(LocalFile::new(handle)),
+            remote: None,
+        })
     }
 
     /// A local file's as it is now, and a remote one's as it was opened, which each request checks.
     pub fn edition(&self) -> Result<Edition> {
         match (&self.remote, &self.handle) {
             (Some(file), _) => Ok(Edition::in_store(file)),
-            (_, Some(handle)) => Edition::on_disk(&handle.metadata()?),
+            (_, Some(handle)) => Edition::on_disk(&handle.file.metadata()?),
             (None, None) => Self::open_unnamed(&self.location, None)?.edition(),
         }
     }
@@ -148,7 +152,7 @@ impl Object {
     }
 
     /// Fills `buffers` from the bytes that start at `offset`, with one request.
-    pub fn read_into(&self, mut offset: u64, mut buffers: &mut [IoSliceMut<'_>]) -> Result<()> {
+    pub fn read_into(&self, offset: u64, buffers: &mut [IoSliceMut<'_>]) -> Result<()> {
         let length: u64 = buffers.iter().map(|buffer| buffer.len() as u64).sum();
         let Some(handle) = &self.handle else {
             let mut bytes = self.read_widened(std::slice::from_ref(&(offset..offset + length)), 1)?.remove(0);
@@ -156,23 +160,6 @@ impl Object {
             return Ok(());
         };
         io_stats::count_request(length);
-        let end = offset + length;
-        while offset < end {
-            let count = buffers.len().min(MAX_BUFFERS) as libc::c_int;
-            // SAFETY: `IoSliceMut` has the layout of `iovec`, and `count` of them are borrowed mutably.
-            let read = unsafe { libc::preadv(handle.as_raw_fd(), buffers.as_ptr().cast(), count, offset as i64) };
-            match read {
-                0 => return Err(Error::corrupt(format_args!("it is truncated at byte {offset}"))),
-                1.. => {
-                    offset += read as u64;
-                    IoSliceMut::advance_slices(&mut buffers, read as usize);
-                }
-                _ => match io::Error::last_os_error() {
-                    error if error.kind() == io::ErrorKind::Interrupted => {}
-                    error => return Err(error.into()),
-                },
-            }
-        }
-        Ok(())
+        handle.read_into(offset, length, buffers)
     }
 }

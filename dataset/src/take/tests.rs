@@ -42,6 +42,13 @@ fn lists(
     Arc::new(ListArray::new(Arc::new(Field::new_list_field(items.data_type().clone(), true)), offsets, items, valid))
 }
 
+/// With no NULL and no empty list.
+fn full_lists(count: usize, random: &mut StdRng, items: impl Fn(usize, &mut StdRng) -> ArrayRef) -> ArrayRef {
+    let offsets = OffsetBuffer::<i32>::from_lengths((0..count).map(|_| random.random_range(1..6)).collect::<Vec<_>>());
+    let items = items(offsets[count] as usize, random);
+    Arc::new(ListArray::new(Arc::new(Field::new_list_field(items.data_type().clone(), true)), offsets, items, None))
+}
+
 fn table(random: &mut StdRng) -> RecordBatch {
     let numbers = |count, random: &mut StdRng| -> ArrayRef {
         Arc::new(Int32Array::from_iter_values((0..count).map(|_| random.random_range(0..5000))))
@@ -54,7 +61,13 @@ fn table(random: &mut StdRng) -> RecordBatch {
     let members =
         [("bytes", cast(&texts(ROWS, 100, random), &DataType::LargeBinary).unwrap()), ("flag", flags(ROWS, random))];
     let (fields, members, _) = StructArray::try_from(members.to_vec()).unwrap().into_parts();
-    let columns: [(&str, ArrayRef); 7] = [
+    let list_of = |item| DataType::List(Arc::new(Field::new_list_field(item, true)));
+    let large_list_of = |item| DataType::LargeList(Arc::new(Field::new_list_field(item, true)));
+    let signed = |count, random: &mut StdRng| -> ArrayRef {
+        Arc::new(Int8Array::from_iter_values((0..count).map(|_| random.random())))
+    };
+    let ragged = full_lists(ROWS, random, |count, random| full_lists(count, random, signed));
+    let columns: [(&str, ArrayRef); 10] = [
         ("text", texts(ROWS, 300, random)),
         ("view", cast(&texts(ROWS, 8, random), &DataType::Utf8View).unwrap()),
         ("tokens", lists(ROWS, 200, random, numbers)),
@@ -62,6 +75,9 @@ fn table(random: &mut StdRng) -> RecordBatch {
         ("nested", lists(ROWS, 4, random, |count, random| lists(count, 4, random, |n, random| texts(n, 9, random)))),
         ("vector", Arc::new(FixedSizeListArray::new(item, 40, floats, None))),
         ("media", Arc::new(StructArray::new(fields, members, nulls(ROWS, random)))),
+        ("short", cast(&full_lists(ROWS, random, numbers), &list_of(DataType::UInt16)).unwrap()),
+        ("halves", cast(&ragged, &large_list_of(list_of(DataType::Float16))).unwrap()),
+        ("ragged", ragged),
     ];
     RecordBatch::try_from_iter(columns).unwrap()
 }

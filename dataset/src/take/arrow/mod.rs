@@ -1,4 +1,4 @@
-//! Rows of an Arrow IPC file or stream. Their bytes are read, and not mapped: a file that shrinks would end the process.
+//! Rows of an Arrow IPC file or stream.
 
 mod batch;
 mod gather;

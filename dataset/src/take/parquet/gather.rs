@@ -18,9 +18,27 @@ fn no_such_value() -> Error {
     Error::corrupt("a page names a value that its dictionary does not have")
 }
 
+/// Some rows of a page.
+pub(super) struct Excerpt {
+    pub levels: Vec<Levels>,
+    /// The body of a plain page that holds just them.
+    body: Vec<u8>,
+    values_start: usize,
+}
+
+impl Excerpt {
+    pub fn values(&self) -> &[u8] {
+        &self.body[self.values_start..]
+    }
+
+    pub fn into_page(self) -> Page {
+        plain::page_of(self.body.into(), self.levels.iter().map(|levels| levels.2 as usize).sum(), Encoding::PLAIN)
+    }
+}
+
 impl Leaf<'_> {
-    /// Plain pages that hold just `rows`, which ascend.
-    pub(super) fn gather(&self, rows: &[u64]) -> Result<Vec<Page>> {
+    /// `rows` must ascend.
+    pub(super) fn gather(&self, rows: &[u64]) -> Result<Vec<Excerpt>> {
         let pages = self.pages()?;
         let (mut wanted, mut rest, mut rows) = (Vec::new(), &pages.data[..], rows);
         while let Some(first) = rows.first()
@@ -33,7 +51,7 @@ impl Leaf<'_> {
         spread(&wanted, self.file.is_remote(), |(page, rows)| self.cut(page, pages.dictionary.as_ref(), rows))
     }
 
-    fn cut(&self, at: &PageAt, dictionary: Option<&Range<u64>>, rows: &[u64]) -> Result<Page> {
+    fn cut(&self, at: &PageAt, dictionary: Option<&Range<u64>>, rows: &[u64]) -> Result<Excerpt> {
         let mut page = self.data(&at.span)?;
         let map = std::sync::Arc::clone(&page.map);
         if u64::from(map.rows) != at.rows.end - at.rows.start {
@@ -58,7 +76,7 @@ impl Leaf<'_> {
         if self.column.physical_type() == Type::BOOLEAN {
             plain::pack_flags(&mut out, values_start);
         }
-        Ok(plain::page_of(out.into(), levels.iter().map(|levels| levels.2 as usize).sum(), Encoding::PLAIN))
+        Ok(Excerpt { levels, body: out, values_start })
     }
 
     /// A dictionary of numbers is wanted all over, and is kept whole. One of texts or photos is read in parts.
@@ -107,7 +125,7 @@ fn keys(page: &mut PageData<'_>, bits: u8, marks: &[(u32, u32)], values: &[Range
         while first < numbers.end as usize {
             let run = runs.next_run()?;
             let within = (numbers.start as usize).saturating_sub(first)..run.count.min(numbers.end as usize - first);
-            keys.extend(within.map(|at| run.value(at)));
+            run.append_values(within, &mut keys);
             first += run.count;
         }
     }

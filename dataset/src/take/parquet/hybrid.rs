@@ -1,5 +1,7 @@
 //! Parquet's mixture of repeated and bit-packed runs, in which levels and dictionary keys are stored.
 
+use std::ops::Range;
+
 use crate::{Error, Result};
 
 fn ends_early() -> Error {
@@ -51,6 +53,15 @@ impl Run<'_> {
     pub fn value(&self, at: usize) -> u32 {
         let bit = at * self.step;
         (little_endian(&self.bytes[bit / 8..]) >> (bit % 8) & self.mask) as u32
+    }
+
+    pub fn append_values(&self, within: Range<usize>, out: &mut Vec<u32>) {
+        match self.step {
+            _ if within.is_empty() => {}
+            // As the keys of pixels are. This loop is vectorised.
+            8 => out.extend(self.bytes[within].iter().map(|&byte| u32::from(byte))),
+            _ => out.extend(within.map(|at| self.value(at))),
+        }
     }
 }
 

@@ -14,11 +14,13 @@ mod page;
 mod pages;
 mod plain;
 mod snappy;
+mod tensors;
 
 use arrow::array::ArrayRef;
 use parquet::schema::types::ColumnDescPtr;
 
 use self::footer::{Chunk, Footer};
+use self::gather::Excerpt;
 use super::source::Reader;
 use super::{Survey, by_part, spread};
 use crate::Result;
@@ -45,12 +47,19 @@ pub(super) fn take(file: &Reader<'_>, column: usize, rows: &[u64]) -> Result<Arr
     let footer = Footer::of(file)?;
     let (shape, groups) = (footer.shape(file, column)?, by_part(&footer.group_starts, rows)?);
     let wanted: Vec<_> = shape.leaves.iter().flat_map(|&leaf| groups.iter().map(move |group| (leaf, group))).collect();
-    let pages = spread(&wanted, file.is_remote(), |&(leaf, &(group, rows))| {
+    let excerpts = spread(&wanted, file.is_remote(), |&(leaf, &(group, rows))| {
         let (first, end) = (footer.group_starts[group], footer.group_starts[group + 1]);
         let rows: Vec<u64> = rows.iter().map(|row| row - first).collect();
         let leaf = Leaf { file, column: footer.column(leaf), chunk: footer.chunk(group, leaf), rows: end - first };
         leaf.gather(&rows).map_err(|error| error.at(format_args!("column {}, row group {group}", leaf.column.path())))
     })?;
-    let pages = wanted.iter().zip(pages).map(|((leaf, _), pages)| (*leaf, pages)).collect();
+    if let [leaf] = shape.leaves[..] {
+        let (data_type, excerpts) = (footer.fields[column].data_type(), Vec::from_iter(excerpts.iter().flatten()));
+        if let Some(array) = tensors::array(data_type, &footer.column(leaf), &excerpts, rows.len()) {
+            return Ok(array);
+        }
+    }
+    let pages = excerpts.into_iter().map(|excerpts| excerpts.into_iter().map(Excerpt::into_page).collect());
+    let pages = wanted.iter().map(|(leaf, _)| *leaf).zip(pages).collect();
     assemble::array(&footer.bare, &shape.levels, pages, rows.len())
 }
