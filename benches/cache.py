@@ -28,3 +28,10 @@ def build(folder: Path, fill: Callable[[Path], None]) -> Path:
         partial.rename(folder)
         os.sync()  # Write-back would otherwise compete with the next measurement.
     return folder
+
+
+def warm(folder: Path) -> None:
+    """Brings all its files into the page cache."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file, open(os.devnull, "wb") as nowhere:
+            shutil.copyfileobj(file, nowhere, 1 << 20)

@@ -16,7 +16,7 @@ from .corpus import LABELS, Corpus
 from .results import Result
 
 _PART_ROWS = 1_000_000
-_LOOKUPS = 50_000
+_LOOKUPS = 250_000
 _BATCHES_WATCHED = 2000
 _ROWS = "SELECT image, label FROM {} WHERE label <> 0"
 
@@ -43,10 +43,11 @@ CONTENDERS = {"ferrosql": _ferrosql, "ferroload": _ferroload, "ferroload-bytes":
 
 
 def by_position(name: str, store: Path, rows: int, repeats: int) -> Result:
-    """Rows a second at random positions, in the best of `repeats` rounds after one that warms the page cache."""
-    get, rates = CONTENDERS[name](store), []
-    positions = random.Random(0).choices(range(rows), k=min(rows, _LOOKUPS))
+    """Rows a second at new random positions, in the best of `repeats` rounds after one that warms up."""
+    cache.warm(store)
+    get, rates, rng = CONTENDERS[name](store), [], random.Random(0)
     for _ in range(1 + repeats):
+        positions = rng.choices(range(rows), k=min(rows, _LOOKUPS))
         start = time.perf_counter()
         for position in positions:
             get(position)
@@ -88,6 +89,7 @@ def first_batch(store: Path, checkpoint: Path) -> Result:
     """Seconds from the SQL text to a batch, in a fresh process. It resumes from `checkpoint`, or else leaves one."""
     import ferrosql  # noqa: F401
 
+    cache.warm(store)
     start = time.perf_counter()
     loader = _loader(store, "numpy")
     if checkpoint.exists():

@@ -1,6 +1,7 @@
 //! A loader's batch as a Python dict.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use ferrosql_loader::{Batch, Column, Tensor};
@@ -10,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use pyo3::{IntoPyObjectExt, intern};
 
-use crate::bytes::BytesList;
+use crate::bytes::{BytesList, HeapAnchor};
 use crate::values;
 
 /// The base object of a NumPy array, which keeps the tensor's memory alive.
@@ -20,6 +21,7 @@ struct Memory(#[expect(dead_code, reason = "held for its memory")] Tensor);
 pub struct BatchConverter {
     /// Turns a NumPy array into the framework's tensor.
     pub convert: Option<Py<PyAny>>,
+    pub anchor: Arc<HeapAnchor>,
 }
 
 impl BatchConverter {
@@ -51,6 +53,7 @@ impl BatchConverter {
             }
             Column::Blobs(blobs) => {
                 let blobs = (blobs as Box<dyn Any>).downcast::<BytesList>().expect("`bytes::allocate` made them");
+                self.anchor.raise(py, &blobs);
                 blobs.objects.into_bound_py_any(py)
             }
             Column::Values(values) => values::list(py, values),

@@ -1,5 +1,7 @@
 //! Undecoded blobs are read straight into `bytes` objects, on the loader's threads.
 
+use std::sync::Mutex;
+
 use ferrosql_dataset::{Error, ErrorKind, Result};
 use ferrosql_loader::BlobList;
 use pyo3::ffi;
@@ -50,4 +52,29 @@ impl BlobList for BytesList {
         self.objects.retain(|_| for_objects.next() == Some(&true));
         self.contents.retain(|_| for_contents.next() == Some(&true));
     }
+}
+
+/// Holds on to the blob that lies highest in glibc's heap. Otherwise the heap shrinks whenever the topmost batch is
+/// freed, and to fault its pages in again takes longer than to fill them.
+#[derive(Default)]
+pub struct HeapAnchor(Mutex<Option<Py<PyAny>>>);
+
+impl HeapAnchor {
+    pub fn raise(&self, py: Python<'_>, list: &BytesList) {
+        let (address, end) = (|object: &Py<PyAny>| object.as_ptr().addr(), heap_end());
+        let highest = list.objects.iter().flatten().filter(|blob| address(blob) < end).max_by_key(|blob| address(blob));
+        if let Ok(mut anchor) = self.0.try_lock()
+            && highest.map(address) > anchor.as_ref().map(address)
+        {
+            *anchor = highest.map(|blob| blob.clone_ref(py));
+        }
+    }
+}
+
+fn heap_end() -> usize {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: with 0 it only reports.
+    return unsafe { libc::sbrk(0) }.addr();
+    #[cfg(not(target_env = "gnu"))]
+    0
 }

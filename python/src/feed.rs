@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
 use crate::batch::BatchConverter;
+use crate::bytes::HeapAnchor;
 use crate::errors::{check_signals, detached};
 use crate::options::feed_options;
 use crate::query::Query;
@@ -42,6 +43,7 @@ pub struct Feed {
     #[pyo3(get)]
     is_repeatable: bool,
     editions: u64,
+    anchor: Arc<HeapAnchor>,
     /// Where every column is one, its name and its conversion. A row then needs no batch.
     scalars: Option<Vec<(Py<PyString>, Scalar)>>,
 }
@@ -56,7 +58,12 @@ impl Feed {
             feed: Arc::new(feed),
             is_repeatable,
             editions: 0,
+            anchor: Arc::default(),
         }
+    }
+
+    pub fn converter(&self, convert: Option<Py<PyAny>>) -> BatchConverter {
+        BatchConverter { convert, anchor: Arc::clone(&self.anchor) }
     }
 
     fn check(&self, position: u64) -> Result<()> {
@@ -202,6 +209,6 @@ impl Feed {
             positions.iter().try_for_each(|&position| self.check(position))?;
             self.feed.rows(&positions, seed, threads)
         })?;
-        BatchConverter { convert }.rows(py, batch, positions.len())
+        self.converter(convert).rows(py, batch, positions.len())
     }
 }

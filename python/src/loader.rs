@@ -67,7 +67,7 @@ impl Epoch {
             EpochOptions { seed, number, shuffle, schedule, rank, first_step, stride, threads, allocate_blobs };
         let batches =
             Error::catching(|| loader::Epoch::start(&feed.feed, options)).map_err(|error| exception(py, &error))?;
-        Ok(Self { batches, converter: BatchConverter { convert } })
+        Ok(Self { batches, converter: feed.converter(convert) })
     }
 
     fn __iter__(this: Py<Self>) -> Py<Self> {

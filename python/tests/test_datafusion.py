@@ -1,6 +1,7 @@
 """The provider, the functions and late fetch inside stock datafusion-python."""
 
 import datafusion
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -106,6 +107,33 @@ def test_options_and_table_functions(context):
         top = "SELECT ferroload_read(image) FROM (SELECT * FROM r ORDER BY score LIMIT 2)"
         assert tuples(context.sql(top)) == [(blob(0),), (blob(43),)]
     assert read.blobs == 2
+
+
+def test_a_top_n_spares_the_index_of_rows_that_cannot_enter_it():
+    count, rng = 400_000, np.random.default_rng(0)
+    table = pa.table(
+        {
+            "image": [b"x"] * 1000 + [None] * (count - 1000),
+            "basename": pa.array(rng.integers(0, 2**60, count)).cast(pa.string()),
+            "place": np.arange(count),
+            "coarse": pa.array(rng.integers(0, 50, count), mask=rng.random(count) < 0.0001),
+        }
+    )
+    fs.write(table, "data")
+    context = new_context()
+    context.register_table("t", ferrosql.datafusion.table("data"))
+    context.from_arrow(table, "plain")
+    moved = []
+    for key in ["place", "abs(place)"]:
+        with measure() as read:
+            assert len(tuples(context.sql(f"SELECT basename FROM t ORDER BY {key} LIMIT 3"))) == 3
+        moved.append(read.bytes)
+    # The first finds nothing cached, and still leaves most of the names to the second.
+    assert moved[0] < moved[1]
+    for order in ["place DESC", "coarse, place", "coarse DESC, basename", "coarse NULLS FIRST, place DESC"]:
+        for condition in ["true", "place % 7 = 0"]:
+            text = f"SELECT basename, image FROM {{}} WHERE {condition} ORDER BY {order} LIMIT 60 OFFSET 5"
+            assert tuples(context.sql(text.format("t"))) == tuples(context.sql(text.format("plain"))), text
 
 
 def test_two_datasets_of_one_shape_stay_apart(context):

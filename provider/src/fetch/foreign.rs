@@ -3,13 +3,15 @@
 //! Only their names, their schemas and the text of their expressions can be seen, so columns are matched by name.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 
 use super::routes::{ROW_MOVERS, Route};
 use crate::plans::{Expr, Plan};
+use crate::scan::{FerroloadScanExec, Threshold};
 
 /// Operators that pass each column on under its own name, or leave it out.
 const NAME_KEEPERS: [&str; 7] = [
@@ -81,4 +83,29 @@ pub(super) fn route(plan: &Plan, cells: &[&BTreeSet<usize>]) -> Result<Route> {
     let of_child =
         |child| inputs().filter(|input| input.0 == child && inspected.contains(input.2)).map(|input| input.1).collect();
     Ok(Route { inspected: (0..schemas.len()).map(of_child).collect(), passed })
+}
+
+/// Hands each top-N's threshold to the scan below it, as filter pushdown does within one build.
+pub(super) fn push_thresholds(plan: Plan) -> Result<Plan> {
+    // A join or a recursion may run a branch again, and the scan would not hear of its new threshold.
+    if plan.exists(|node| Ok(node.children().len() > 1))? {
+        return Ok(plan);
+    }
+    plan.transform_up(|node| {
+        let threshold = node.name().starts_with("SortExec").then(|| node.dynamic_expressions_produced().pop());
+        let Some(expr) = threshold.flatten() else { return Ok(Transformed::no(node)) };
+        let keys = expr.children().into_iter().map(|key| Some(column(key)?.1)).collect::<Option<Vec<_>>>();
+        let Some(keys) = keys.filter(|keys| !keys.is_empty()) else { return Ok(Transformed::no(node)) };
+        let threshold = Threshold { expr, keys };
+        node.map_children(|input| {
+            input.transform_down(|below| {
+                Ok(match below.downcast_ref::<FerroloadScanExec>().and_then(|scan| scan.under(threshold.clone())) {
+                    Some(scan) => Transformed::yes(Arc::new(scan) as Plan),
+                    None if matches!(below.name(), "CooperativeExec" | "RepartitionExec") => Transformed::no(below),
+                    None => Transformed::new(below, false, TreeNodeRecursion::Jump),
+                })
+            })
+        })
+    })
+    .data()
 }

@@ -50,6 +50,7 @@ impl PhysicalOptimizerRule for LateFetch {
         if !plan.exists(|node| Ok(node.is::<FerroloadScanExec>()))? && self.is_across_ffi {
             return plan.transform_up(portion_input).data();
         }
+        let plan = if self.is_across_ffi { foreign::push_thresholds(plan)? } else { plan };
         let blobs = Arc::default();
         let plan = plan.transform_up(|plan| hoist_reads(plan, &blobs)).data()?;
         let plan = plan.transform_up(lift_blob_functions).data()?;

@@ -4,6 +4,7 @@ mod predicate;
 mod run;
 mod schedule;
 mod stage;
+mod threshold;
 
 use std::fmt;
 use std::ops::Range;
@@ -33,6 +34,7 @@ use futures::{TryStreamExt, stream};
 use self::predicate::Predicate;
 pub(crate) use self::predicate::pruning_predicate;
 use self::run::RunReader;
+pub(crate) use self::threshold::Threshold;
 use crate::fetcher::Fetcher;
 use crate::jobs::{self, Job};
 use crate::plans::{Plan, no_children, threads_per_partition};
@@ -72,7 +74,15 @@ impl FerroloadScanExec {
             PlanProperties::new(equivalences, partitioning, EmissionType::Incremental, Boundedness::Bounded)
                 .with_scheduling_type(SchedulingType::Cooperative);
         Ok(Self {
-            reader: RunReader { table, columns, schema, filter, hints: Vec::new(), blobs: Arc::default() },
+            reader: RunReader {
+                table,
+                columns,
+                schema,
+                filter,
+                hints: Vec::new(),
+                threshold: None,
+                blobs: Arc::default(),
+            },
             runs: runs.into(),
             limit,
             is_fetched_above: false,
@@ -91,6 +101,13 @@ impl FerroloadScanExec {
     pub fn fetched_above(&self, blobs: &Arc<BlobReader>) -> Self {
         let reader = RunReader { blobs: Arc::clone(blobs), ..self.reader.clone() };
         Self { reader, is_fetched_above: true, ..self.clone() }
+    }
+
+    /// The same scan, which leaves out rows that fail `threshold`, unless that could change a result.
+    pub fn under(&self, threshold: Threshold) -> Option<Self> {
+        let blob_columns = self.blob_columns();
+        (self.limit.is_none() && threshold.keys.iter().all(|key| !blob_columns.contains(key)))
+            .then(|| Self { reader: RunReader { threshold: Some(threshold), ..self.reader.clone() }, ..self.clone() })
     }
 
     /// The ids that it may give, cut for the tasks of a cluster.
@@ -216,7 +233,7 @@ impl ExecutionPlan for FerroloadScanExec {
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let mut runs = self.runs_of(Some(partition));
-        let may_end_early = self.limit.is_some() || !self.reader.hints.is_empty();
+        let may_end_early = self.limit.is_some() || !self.reader.hints.is_empty() || self.reader.threshold.is_some();
         if may_end_early {
             schedule::start_small(&self.reader.table, &mut runs);
         }

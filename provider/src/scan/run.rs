@@ -12,6 +12,7 @@ use datafusion::physical_expr::{PhysicalExpr, conjunction_opt};
 use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
 use ferrosql_dataset::{BlobReader, Rows, Table};
 
+use super::Threshold;
 use super::predicate::{Predicate, batch};
 use crate::error::to_engine;
 
@@ -26,6 +27,7 @@ pub(super) struct RunReader {
     pub filter: Option<Arc<Predicate>>,
     /// Filters that tighten while the query runs, such as a top-N's threshold. Their owners apply them again.
     pub hints: Vec<Arc<dyn PhysicalExpr>>,
+    pub threshold: Option<Threshold>,
     pub blobs: Arc<BlobReader>,
 }
 
@@ -61,6 +63,9 @@ impl RunReader {
                     mask = stage.narrow((&self.table, &self.blobs), &ids, mask, is_lenient)?;
                 }
             }
+        }
+        if let Some(threshold) = self.threshold.as_ref().filter(|_| mask.count_set_bits() > 0) {
+            mask &= &threshold.passed(self, &Rows::all(ids.clone()))?;
         }
         Ok(Rows::masked(ids, &mask))
     }

@@ -54,7 +54,8 @@ impl Stage {
     ) -> Result<BooleanBuffer> {
         let test = |rows: &Rows| {
             let values = batch(&self.schema, table.read(rows, &self.columns, blobs).map_err(to_engine)?, rows)?;
-            self.test(&values).or_else(|error| is_lenient.then(|| BooleanBuffer::new_set(rows.count())).ok_or(error))
+            holds(&self.expr, &values)
+                .or_else(|error| is_lenient.then(|| BooleanBuffer::new_set(rows.count())).ok_or(error))
         };
         let Some(piece_rows) = self.piece_rows else { return Ok(&mask & &test(&Rows::all(ids.clone()))?) };
         let mut passed = BooleanBufferBuilder::new(mask.len());
@@ -67,13 +68,13 @@ impl Stage {
         }
         Ok(passed.finish())
     }
+}
 
-    /// NULL does not match.
-    fn test(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
-        let verdicts = self.expr.evaluate(batch)?.into_array(batch.num_rows())?;
-        let (values, nulls) = as_boolean_array(&verdicts)?.clone().into_parts();
-        Ok(nulls.map_or_else(|| values.clone(), |nulls| &values & nulls.inner()))
-    }
+/// NULL does not match.
+pub(super) fn holds(condition: &Expr, batch: &RecordBatch) -> Result<BooleanBuffer> {
+    let verdicts = condition.evaluate(batch)?.into_array(batch.num_rows())?;
+    let (values, nulls) = as_boolean_array(&verdicts)?.clone().into_parts();
+    Ok(nulls.map_or_else(|| values.clone(), |nulls| &values & nulls.inner()))
 }
 
 pub(super) fn uses_lists(table: &Table, expr: &Expr) -> bool {
