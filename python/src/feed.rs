@@ -183,6 +183,7 @@ impl Feed {
         let position = index.extract().ok().filter(|&position| position < self.count());
         let Some((scalars, position)) = self.scalars.as_ref().zip(position) else { return Ok(None) };
         let ((chunk, row), dict) = (self.feed.list.locate(position), PyDict::new(py));
+        chunk.columns().iter().for_each(|array| values::touch(array, row));
         for (column, ((name, scalar), array)) in scalars.iter().zip(chunk.columns()).enumerate() {
             let value = if array.is_null(row) {
                 py.None().into_bound(py)

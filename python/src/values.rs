@@ -1,6 +1,8 @@
 //! Arrow values that become no tensor, as Python objects.
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use std::hint::black_box;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, downcast_primitive_array};
 use arrow::datatypes::*;
 use ferrosql_dataset::{Error, ErrorKind};
 use pyo3::IntoPyObjectExt;
@@ -19,6 +21,16 @@ where
     T: ArrowPrimitiveType<Native: IntoPyObject<'py>>,
 {
     array.as_primitive::<T>().value(row).into_bound_py_any(py)
+}
+
+/// Loads a value into the processor's cache. Done for a row's columns in one go, the waits for memory overlap.
+#[inline]
+pub fn touch(array: &dyn Array, row: usize) {
+    downcast_primitive_array!(
+        array => _ = black_box(array.values()[row]),
+        DataType::LargeBinary => _ = black_box(array.as_binary::<i64>().value_offsets()[row]),
+        _ => {}
+    )
 }
 
 /// For the types that need no pyarrow.

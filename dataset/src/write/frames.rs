@@ -8,10 +8,11 @@ use arrow::compute::{cast, filter_record_batch, is_not_null};
 use arrow::datatypes::DataType;
 
 use super::catalog::{Column, Home};
+use super::content::Content;
 use super::given::Given;
 use super::links::{Links, not_in_a_tar};
 use super::shape::Shape;
-use super::shard::{Content, Shards};
+use super::shard::Shards;
 use crate::blob::Cell;
 use crate::commit::Transaction;
 use crate::manifest::Modality;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::content::Content;
 use super::frames::Place;
-use super::shard::Content;
 use crate::blob::{Member, name_hash};
 use crate::manifest::SHARDS_DIR;
 use crate::{BlobReader, Error, Location, Result};

@@ -5,6 +5,7 @@ mod basenames;
 mod by_id;
 mod catalog;
 mod classes;
+mod content;
 mod edits;
 mod fit;
 mod frames;
@@ -117,7 +118,7 @@ impl Writer {
 
     /// The codec and the extension that it gives a blob which starts so.
     pub fn sniff(start: &[u8]) -> (String, String) {
-        let modality = crate::manifest::Modality::from(shard::Content::of(start).unwrap_or_default());
+        let modality = crate::manifest::Modality::from(content::Content::of(start).unwrap_or_default());
         (modality.codec, modality.ext)
     }
 

@@ -125,13 +125,31 @@ fn expand_describe(tokens: &mut Vec<TokenWithSpan>) {
 
 /// The parser takes `FROM t` for `SELECT * FROM t` only where no clause follows.
 pub(super) fn expand_bare_from(tokens: &mut Vec<TokenWithSpan>) {
-    let mut depth = 0;
-    let mut outermost = tokens.iter().filter_map(|token| {
-        depth += i32::from(token.token == Token::LParen) - i32::from(token.token == Token::RParen);
-        if let (Token::Word(word), 0) = (&token.token, depth) { Some(word.keyword) } else { None }
-    });
-    if outermost.next() == Some(Keyword::FROM) && !outermost.any(|keyword| keyword == Keyword::SELECT) {
-        tokens.splice(..0, [Token::make_keyword("SELECT"), Token::Mul].map(TokenWithSpan::wrap));
+    // For each open parenthesis, the `FROM` with which its query began, until a `SELECT` follows.
+    let (mut open, mut bare) = (vec![None], BTreeSet::new());
+    let mut before = [&Token::EOF; 2];
+    let keyword = |token: &Token| if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
+    let words = tokens.iter().map(|at| &at.token).enumerate().filter(|(_, at)| !matches!(at, Token::Whitespace(_)));
+    for (position, token) in words {
+        let begins_a_query = match before {
+            [function, Token::LParen] => keyword(function) != Keyword::TRIM,
+            [_, last] => last == &Token::EOF,
+        };
+        match (token, keyword(token), open.last_mut()) {
+            (Token::LParen, ..) => open.push(None),
+            (Token::RParen, ..) => bare.extend(open.pop().flatten()),
+            (_, Keyword::FROM, Some(from)) if begins_a_query => *from = Some(position),
+            (_, Keyword::SELECT, Some(from)) => *from = None,
+            _ => {}
+        }
+        before = [before[1], token];
+    }
+    bare.extend(open.into_iter().flatten());
+    for (position, token) in std::mem::take(tokens).into_iter().enumerate() {
+        if bare.contains(&position) {
+            tokens.extend([Token::make_keyword("SELECT"), Token::Mul].map(TokenWithSpan::wrap));
+        }
+        tokens.push(token);
     }
 }
 

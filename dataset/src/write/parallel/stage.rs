@@ -16,10 +16,11 @@ use crate::manifest::{Manifest, SHARDS_DIR};
 use crate::write::basenames::Unnumbered;
 use crate::write::by_id::{given_keys, require_keys};
 use crate::write::classes::{MAX_CLASSES, class_names};
+use crate::write::content::Content;
 use crate::write::frames::{blobs_of, plain};
 use crate::write::intake::{Intake, with_references_as_blobs};
 use crate::write::links::{Links, not_in_a_tar};
-use crate::write::shard::{Content, Shards};
+use crate::write::shard::Shards;
 use crate::{Access, BlobReader, Dataset, Result, is_blob, wire};
 
 /// A task is sized to be one shard, so this only bounds one that is far larger.
