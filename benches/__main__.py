@@ -1,6 +1,6 @@
 """Measures ferrosql beside its peers and prints a Markdown report.
 
-The exit status is 1 if ferrosql fails or if contenders disagree about a query's rows. A missed target is only reported.
+The exit status is 1 if ferrosql fails or if contenders disagree about rows or pixels. A missed target is only reported.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from . import (
     remote_loaders,
     report,
     rows,
+    search,
     signals,
     writers,
 )
@@ -38,6 +39,7 @@ CONTENDERS = list(
             remote_loaders,
             queries,
             rows,
+            search,
             writers,
             files,
             in_place,

@@ -31,7 +31,9 @@ def build(folder: Path, fill: Callable[[Path], None]) -> Path:
 
 
 def warm(folder: Path) -> None:
-    """Brings all its files into the page cache."""
+    """Brings its files into the page cache, which an earlier contender may have taken."""
+    buffer = bytearray(1 << 20)
     for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb") as file, open(os.devnull, "wb") as nowhere:
-            shutil.copyfileobj(file, nowhere, 1 << 20)
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass

@@ -30,6 +30,8 @@ _QUERIES = {
     "blobs-5": ("Blobs of 5%", 3.0),
     "top-100": ("Blobs of the top 100", 1.0),
     "group-by": ("GROUP BY on the index", 1 / 1.1),
+    "layers-unused": ("GROUP BY beside three unused layers", 1 / 1.3),
+    "layers-used": ("GROUP BY with a layer's column", 1.0),
 }
 
 
@@ -95,8 +97,9 @@ class DatasetWork(Contest):
         comparison = Comparison(f"{title} ({corpus.rows:,} rows of {image_size(corpus)})", "ms", target)
         for name, contender in queries.CONTENDERS.items():
             if query in contender.queries:
-                arguments = (stores.location(corpus, contender.store), query, self.seconds)
-                self.enter(comparison, name, queries.measure, *arguments, needs=(corpus, contender.store))
+                store = "layered" if query.startswith("layers") else contender.store
+                arguments = (stores.location(corpus, store), query, self.seconds)
+                self.enter(comparison, name, queries.measure, *arguments, needs=(corpus, store))
         # Each of our engines is set against the peers, and not against the other.
         variants = {name: comparison.results.pop(name) for name in queries.VARIANTS if name in comparison.results}
         yield comparison

@@ -1,6 +1,5 @@
 """The loader contenders, each in the fastest configuration known for it, and how they are timed."""
 
-import functools
 import itertools
 import random
 import threading
@@ -13,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from . import CORES, stores
+from .agreement import Contents
 from .results import Result
 
 Task = Literal["crop", "pixels", "whole", "decode", "bytes"]
@@ -220,15 +220,22 @@ CONTENDERS = {
 
 
 def measure(name: str, job: Job, seconds: float, repeats: int) -> Result:
-    contender = CONTENDERS[name]
-    check_batch = None if contender.caveat else functools.partial(check, job)
-    result = time_epochs(contender.open(job), job.rows, check_batch, seconds, repeats)
-    result.caveat = contender.caveat
+    contender, contents = CONTENDERS[name], Contents(job.task)
+
+    def check_batch(pixels: Any, labels: Any) -> None:
+        check(job, pixels, len(labels))
+        contents.add(pixels, labels)
+
+    result = time_epochs(contender.open(job), job.rows, None if contender.caveat else check_batch, seconds, repeats)
+    if contender.caveat:
+        result.caveat = contender.caveat
+    else:
+        contents.describe(result)
     return result
 
 
 def time_epochs(
-    epoch: Epoch, expected_rows: int, check_batch: Callable[[Any, int], None] | None, seconds: float, repeats: int
+    epoch: Epoch, expected_rows: int, check_batch: Callable[[Any, Any], None] | None, seconds: float, repeats: int
 ) -> Result:
     """Samples a second in the best of `repeats` intervals, each of whole epochs and at least `seconds` long.
 
@@ -240,7 +247,7 @@ def time_epochs(
         rows = 0
         for pixels, labels in epoch():
             if checked and check_batch:
-                check_batch(pixels, len(labels))
+                check_batch(pixels, labels)
             rows += len(labels)
         if rows != expected_rows:
             raise ValueError(f"an epoch gave {rows} rows, not {expected_rows}")
@@ -260,14 +267,14 @@ def time_epochs(
 
 def measure_beside_python(name: str, job: Job, seconds: float, repeats: int) -> Result:
     """As `measure`, while another thread runs Python all the time, and so gives up the GIL only every 5 ms."""
-    import torch  # noqa: F401  Importing beside that thread would take minutes.
 
     def spin() -> None:
         while True:
             pass
 
+    epoch = CONTENDERS[name].open(job)
     threading.Thread(target=spin, daemon=True).start()
-    return measure(name, job, seconds, repeats)
+    return time_epochs(epoch, job.rows, None, seconds, repeats)
 
 
 def check(job: Job, pixels: Any, rows: int) -> None:

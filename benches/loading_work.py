@@ -52,8 +52,7 @@ class LoadingWork(Contest):
                 title = f"Encoded bytes, {self.heaviest.name}"
                 yield self._load(title, "bytes", self.heaviest, target=1.5, per_core=26)
             case "pixels":
-                for folder in self.folders:
-                    yield from self._pixels(folder)
+                yield from self._pixels(self.folders[0])
             case "busy":
                 yield self._busy("Random crop to 224", "crop", Corpus(self.folders[0], 128 * 13))
                 yield self._busy("32 x 32 PNG", "decode", Corpus(images.thumbnails(self.photos), 128 * 512, "png"))
@@ -124,7 +123,7 @@ class LoadingWork(Contest):
         yield stored
         encoded = self._load(f"{title}, against the peers on JPEG", "crop", folder, target=6.0)
         if "ferrosql" in stored.results:
-            encoded.results["ferrosql"] = stored.results["ferrosql"]
+            encoded.results["ferrosql"] = replace(stored.results["ferrosql"], checksum=None)
         yield encoded
 
     def _busy(self, title: str, task: loaders.Task, corpus: Corpus) -> Comparison:

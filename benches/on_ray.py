@@ -18,7 +18,7 @@ Read = Callable[[Path, int | None], Any]
 
 
 @contextlib.contextmanager
-def _cluster() -> Iterator[None]:
+def cluster() -> Iterator[None]:
     import ray
 
     assert os.environ.get("FERROSQL_LOOPBACK_ONLY"), "Ray contacts outside addresses"
@@ -94,7 +94,7 @@ CONTENDERS: dict[str, tuple[Read, str]] = {
 VARIANTS = {"ferrosql-files": "from the same files", "ferrosql-tars": "from the same tars"}
 
 
-def _drain(dataset: Any) -> int:
+def drain(dataset: Any) -> int:
     """Waits until each block is in the object store, and fetches none."""
     return sum(bundle.num_rows() for bundle in dataset.iter_internal_ref_bundles())
 
@@ -115,9 +115,9 @@ def read(names: list[str], corpus: Corpus, side: int | None, repeats: int) -> di
 
     def measure(name: str) -> Result:
         make, store = CONTENDERS[name]
-        return _best(lambda: _drain(make(stores.location(corpus, store), side)), corpus.rows, repeats)
+        return _best(lambda: drain(make(stores.location(corpus, store), side)), corpus.rows, repeats)
 
-    with _cluster():
+    with cluster():
         return {name: measure(name) for name in names}
 
 
@@ -131,7 +131,7 @@ def write(corpus: Corpus, repeats: int) -> dict[str, Result]:
             write(fs.read_webdataset(stores.location(corpus, "tars"), executor=executor), out)
             return fs.sql(f"FROM {stores.quoted(Path(out))}").count()
 
-    with _cluster():
+    with cluster():
         return {
             "ferrosql": _best(lambda: imported(ferrosql.ray.write, "ray"), corpus.rows, repeats),
             "ferrosql, without Ray": _best(lambda: imported(fs.write, "local"), corpus.rows, repeats),
@@ -151,12 +151,12 @@ def driver_memory(corpus: Corpus, copies: list[int]) -> dict[str, Result]:
         session, decode = fs.Session(allow_roots=CACHE), {"image": fs.Image(32)}
         fs.write(" UNION ALL ".join([rows] * count), linked, link=True, pin=False, session=session)
         ferrosql.ray.write(f"FROM {stores.quoted(linked)}", copied, session=session)
-        _drain(ferrosql.ray.read(f"FROM {stores.quoted(copied)} ORDER BY label", decode=decode))
+        drain(ferrosql.ray.read(f"FROM {stores.quoted(copied)} ORDER BY label", decode=decode))
         options = {"decode": decode, "output": "numpy", "executor": "ray"}
         fs.add_layer(copied, "means", lambda batch: {"mean": batch["image"].mean(axis=(2, 3))}, **options)
 
     results = {}
-    with _cluster(), ThreadPoolExecutor(1) as thread:
+    with cluster(), ThreadPoolExecutor(1) as thread:
         for count in copies:
             with tempfile.TemporaryDirectory(prefix="memory-", dir=CACHE) as scratch:
                 peak, running = Peak(), thread.submit(job, count, Path(scratch))

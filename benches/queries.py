@@ -1,6 +1,7 @@
 """The query contenders, and how they are timed. Each opens its data before the clock starts and returns Arrow."""
 
 import hashlib
+import json
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -21,10 +22,13 @@ _SETTLING_SECONDS = 3.1
 _LABEL_BELOW = {"blobs-0.1": LABELS // 1000, "blobs-5": LABELS // 20}
 _FILTERS = tuple(_LABEL_BELOW)
 _BLOBS = (*_FILTERS, "top-100")
+_GROUP_BY = "SELECT label, count(*) AS n, avg(score) AS mean FROM {} GROUP BY label"
 SQL = {
     **{name: f"SELECT image FROM {{}} WHERE label < {bound}" for name, bound in _LABEL_BELOW.items()},
     "top-100": f"SELECT image FROM {{}} ORDER BY score DESC LIMIT {_TOP}",
-    "group-by": "SELECT label, count(*) AS n, avg(score) AS mean FROM {} GROUP BY label",
+    "group-by": _GROUP_BY,
+    "layers-unused": _GROUP_BY,
+    "layers-used": _GROUP_BY.replace("score", "extra0"),
 }
 
 
@@ -67,6 +71,17 @@ def _duckdb(files: Path, query: str) -> Run:
     import duckdb
 
     return _in_duckdb(duckdb.connect, f"read_parquet({stores.quoted(files)})", query)
+
+
+def _duckdb_index(store: Path, query: str) -> Run:
+    import duckdb
+
+    table = f"read_parquet({stores.quoted(store / 'index/part-*.parquet')})"
+    if query == "layers-used":
+        layers = json.loads((store / "manifest.json").read_text())["layers"]
+        files = ", ".join(stores.quoted(store / layer["index"]) for layer in layers if layer["name"] == "extra0")
+        table += f" LEFT JOIN read_parquet([{files}]) USING (sample_id)"
+    return _in_duckdb(duckdb.connect, table, query)
 
 
 def _in_duckdb(connect: Callable[..., Any], table: str, query: str) -> Run:
@@ -146,9 +161,7 @@ CONTENDERS = {
     "lance": Contender(_lance, "lance", _FILTERS),
     "lance-numpy": Contender(_lance_numpy, "lance", _BLOBS),
     "duckdb-parquet": Contender(lambda store, query: _duckdb(store / "rows.parquet", query), "parquet", _BLOBS),
-    "duckdb-index": Contender(
-        lambda store, query: _duckdb(store / "index/part-*.parquet", query), "ferroload", ("group-by",)
-    ),
+    "duckdb-index": Contender(_duckdb_index, "ferroload", ("group-by", "layers-unused", "layers-used")),
     "ferrosql-uncached": Contender(_ferrosql_uncached, "ferroload", tuple(SQL)),
 }
 

@@ -104,7 +104,8 @@ def measure(name: str, job: Job, seconds: float, repeats: int) -> Result:
         os.environ["LD_LIBRARY_PATH"] = str(_FFMPEG)
         return isolate.call(measure, name, job, seconds, repeats)
 
-    def check(batch: Any, rows: int) -> None:
+    def check(batch: Any, labels: Any) -> None:
+        rows = len(labels)
         is_right = batch.ndim == 2 if job.kind == "audio" else batch.shape[1:] == (FRAMES, 3, SIDE, SIDE)
         if len(batch) != rows or not is_right or not batch.any():
             raise ValueError(f"a batch of {rows} rows is blank, or has the shape {tuple(batch.shape)}")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import CACHE, CORES, isolate, loaders, remote_loaders, stores
+from . import CACHE, CORES, cache, isolate, loaders, remote_loaders, stores
 from .corpus import Corpus
 from .results import Comparison, Result
 from .slow_store import SlowStore
@@ -79,6 +79,7 @@ def _run(
     copy = (corpus, remote_loaders.CONTENDERS[name].store)
     if not stores.location(*copy).exists() and (built := isolate.call(stores.build, *copy)).error:
         return built, None
+    cache.warm(stores.location(*copy))
     with SlowStore(CACHE, _DELAY_SECONDS, link) as server:
         job = remote_loaders.Job(stores.location(*copy), task, corpus.rows, _BATCH_SIZE, endpoint=server.url)
         before = time.process_time()

@@ -113,8 +113,8 @@ class Contender(NamedTuple):
 
 _GLUE = f"{__package__}.torch_glue"
 CONTENDERS = {
-    "ferrosql": Contender(partial(_ferrosql, shuffle=True), "ferroload", ("torch", "ferrosql")),
-    "ferrosql-blocks": Contender(partial(_ferrosql, shuffle="blocks"), "ferroload", ("torch", "ferrosql")),
+    "ferrosql": Contender(partial(_ferrosql, shuffle=True), "ferroload", ("torch", "ferrosql.loader")),
+    "ferrosql-blocks": Contender(partial(_ferrosql, shuffle="blocks"), "ferroload", ("torch", "ferrosql.loader")),
     "webdataset": Contender(_webdataset, "webdataset", (_GLUE, "webdataset")),
     # A request for each small row takes many times as long as the scan.
     "lance": Contender(_lance, "lance", (_GLUE, "lance"), ("crop",)),

@@ -11,7 +11,7 @@ from typing import Any
 
 from . import CORES
 from .remote import RemoteComparison
-from .results import LIMITED, Comparison, Result, Unit
+from .results import LIMITED, PIXEL_TOLERANCE, Comparison, Result, Unit
 
 _PACKAGES = (
     "ferrosql ferroload webdataset datasets pylance mosaicml-streaming litdata daft nvidia-dali-cuda130 spdl duckdb "
@@ -53,10 +53,11 @@ def _version(package: str) -> str:
 
 
 def as_json(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> dict[str, Any]:
-    workloads = [
-        dataclasses.asdict(c) | {"best_peer": c.best_peer, "ratio": c.ratio, "met": c.met} for c in comparisons
-    ]
-    return setting | {"workloads": workloads}
+    def described(c: Comparison) -> dict[str, Any]:
+        fields = dataclasses.asdict(c, dict_factory=lambda pairs: {k: v for k, v in pairs if k != "pixels"})
+        return fields | {name: getattr(c, name) for name in ("best_peer", "ratio", "met", "pixel_differences")}
+
+    return setting | {"workloads": list(map(described, comparisons))}
 
 
 def as_markdown(comparisons: Sequence[Comparison], setting: dict[str, Any]) -> str:
@@ -105,7 +106,7 @@ def _interface_table(section: Sequence[Comparison]) -> str:
     def cell(result: Result | None) -> str:
         return f"{result.samples[0]:,.0f} / {result.value:,.1f}" if result and result.value else _cell(result, "ms")
 
-    names = list(section[0].results)
+    names = list(dict.fromkeys(name for comparison in section for name in comparison.results))
     return _table(["Work", *names], ([c.title, *(cell(c.results.get(name)) for name in names)] for c in section))
 
 
@@ -165,6 +166,9 @@ def _notes(comparison: Comparison) -> Iterator[str]:
             yield f"{name} {result.caveat}, so it does not count as the best peer."
         if result.error:
             yield f"{name} failed on {comparison.title}: `{result.error}`"
-    if not comparison.agreed:
+    for name, difference in comparison.pixel_differences.items():
+        if difference > PIXEL_TOLERANCE:
+            yield f"**The pixels differ** on {comparison.title}: those of {name} by {difference:.1f} of 255."
+    if not comparison.checksums_agree:
         answers = "; ".join(f"{name}: {r.checksum}" for name, r in comparison.results.items() if r.checksum)
         yield f"**The rows differ** on {comparison.title}. {answers}."

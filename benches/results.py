@@ -1,11 +1,14 @@
 """Measurements, and how they are judged."""
 
+import statistics
 from dataclasses import dataclass, field
 from typing import Literal
 
 Unit = Literal["samples/s", "rows/s", "images/s", "ms", "s", "MB", "%", "ms, cold and warm"]
 # Figures in these units are held to a limit, and not set against a peer.
 LIMITED = ("s", "MB", "%")
+# The mean difference from our pixels beyond which a peer has done other work.
+PIXEL_TOLERANCE = 4.0
 
 
 @dataclass
@@ -13,6 +16,8 @@ class Result:
     value: float | None = None
     samples: list[float] = field(default_factory=list)
     checksum: str | None = None
+    # Values from 0 to 255, which need only be near those of ferrosql.
+    pixels: list[float] | None = field(default=None, repr=False)
     # Set when the value is shown but cannot be the best peer's.
     caveat: str | None = None
     error: str | None = None
@@ -57,8 +62,21 @@ class Comparison:
         return theirs / self.ours if self.unit == "ms" else self.ours / theirs
 
     @property
+    def pixel_differences(self) -> dict[str, float]:
+        ours = self.results.get("ferrosql", Result()).pixels
+        return {
+            name: statistics.fmean(abs(own - theirs) for own, theirs in zip(ours, result.pixels, strict=True))
+            for name, result in self.results.items()
+            if ours and result.pixels and name != "ferrosql"
+        }
+
+    @property
+    def checksums_agree(self) -> bool:
+        return len({result.checksum for result in self.results.values()} - {None}) <= 1
+
+    @property
     def agreed(self) -> bool:
-        return len({result.checksum for result in self.results.values() if result.error is None}) <= 1
+        return self.checksums_agree and max(self.pixel_differences.values(), default=0) <= PIXEL_TOLERANCE
 
     @property
     def broken(self) -> bool:

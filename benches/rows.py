@@ -87,7 +87,7 @@ def _loader(store: Path, output: str):
 
 def first_batch(store: Path, checkpoint: Path) -> Result:
     """Seconds from the SQL text to a batch, in a fresh process. It resumes from `checkpoint`, or else leaves one."""
-    import ferrosql  # noqa: F401
+    import ferrosql.loader  # noqa: F401
 
     cache.warm(store)
     start = time.perf_counter()

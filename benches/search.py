@@ -110,21 +110,11 @@ CONTENDERS = {
 }
 
 
-def _warm(path: Path) -> None:
-    """Brings it into the page cache, which an earlier contender may have taken."""
-    buffer = bytearray(1 << 20)
-    with path.open("rb", buffering=0) as file:
-        while file.readinto(buffer):
-            pass
-
-
 def _measure_search(name: str, store: Path, bound: int, repeats: int) -> Result:
     """`samples` has the milliseconds of a fresh process's first query, and then of others, each for a new vector."""
     # pyarrow imports pandas when it first converts a Python value, which is no part of a search.
     pa.array([0])
-    for path in store.rglob("*.*"):
-        if path.is_file():
-            _warm(path)
+    cache.warm(store)
     search, times, found = CONTENDERS[name][0](store, bound), [], []
     for vector in np.random.default_rng(1).standard_normal((2 + repeats, _DIMENSIONS), np.float32):
         start = time.perf_counter()

@@ -27,6 +27,9 @@ static long now(void) {
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+// ferrosql asks with this whether a file is cached, and would then copy from a mapping, which nothing here slows.
+ssize_t preadv2(int file, const struct iovec *buffers, int count, off_t offset, int flags) { return -1; }
+
 ssize_t preadv(int file, const struct iovec *buffers, int count, off_t offset) {
     if (typical_nanoseconds) {
         // Log-normal, and one photo in 500 is from a camera and twenty times as large.

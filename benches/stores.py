@@ -1,6 +1,8 @@
 """A corpus in each contender's format, written by that format's own writer."""
 
 import math
+import os
+import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -24,6 +26,18 @@ def write_ferroload(rows: Iterable[Row], extension: str, out: Path) -> None:
     for number, row in enumerate(rows):
         writer.add(f"{number:08}", {"image": row.image}, {"label": row.label, "score": row.score})
     writer.close()
+
+
+def _layered(corpus: Corpus, out: Path) -> None:
+    """ferroload's copy, with the same shards and three layers of a column each."""
+    import ferrosql as fs
+
+    build(corpus, "ferroload")
+    plain = location(corpus, "ferroload")
+    shutil.copytree(plain, out, ignore=shutil.ignore_patterns("shards"), dirs_exist_ok=True)
+    shutil.copytree(plain / "shards", out / "shards", copy_function=os.link)
+    for name in ("extra0", "extra1", "extra2"):
+        fs.write(f"SELECT sample_id, basename, score * 2 AS {name} FROM {quoted(out)}", out, layer=name)
 
 
 def _files(corpus: Corpus, out: Path) -> None:
@@ -88,6 +102,7 @@ def _parquet(corpus: Corpus, out: Path) -> None:
 
 _WRITERS: dict[str, Callable[[Corpus, Path], None]] = {
     "ferroload": lambda corpus, out: write_ferroload(corpus, corpus.extension, out),
+    "layered": _layered,
     "files": _files,
     "webdataset": _webdataset,
     # For readers that go by a member's extension.

@@ -1,5 +1,6 @@
 """ferrosql alone: the same work through each interface, as the input grows or takes an awkward shape."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import isolate, rows, shapes, stores
+from . import isolate, on_ray, rows, shapes, stores
 from .corpus import Corpus
 from .results import Comparison, Result
 
@@ -53,8 +54,15 @@ def _command(store: Path, text: str) -> Run:
     return lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
+def _ray(store: Path, text: str) -> Run:
+    import ferrosql.ray
+
+    return lambda: on_ray.drain(ferrosql.ray.read(text.format(stores.quoted(store))))
+
+
 def _first_batch(store: Path, text: str) -> Run:
     import ferrosql as fs
+    import ferrosql.loader
 
     options = {"shuffle": True, "decode": {"image": fs.Image()}, "output": "numpy"}
     return lambda: next(iter(fs.Loader(text.format(stores.quoted(store)), 64, **options)))
@@ -86,6 +94,15 @@ def _measure(prepare: Callable[[Path, str], Run], store: Path, text: str) -> Res
     return Result(min(times[1:]), samples=times)
 
 
+def _measure_on_ray(inputs: list[tuple[str, Path]]) -> Result:
+    """All on one cluster, which is slow to start. Its workers may remember what has left the page cache."""
+    with on_ray.cluster():
+        for text in _WORK.values():
+            _ray(inputs[0][1], text)()
+        jobs = itertools.product(_WORK.items(), inputs)
+        return Result(parts={f"{title}: {work}": _measure(_ray, store, text) for (work, text), (title, store) in jobs})
+
+
 def _import_seconds() -> Result:
     """In a process of its own, since this one has imported pyarrow already."""
     code = "import time; start = time.perf_counter(); import ferrosql; print(time.perf_counter() - start)"
@@ -112,9 +129,12 @@ def compare(thumbnails: Path, scale: float) -> Iterator[Comparison]:
     time.sleep(_SETTLING_SECONDS)
     jobs = [(work, text, _INTERFACES) for work, text in _WORK.items()]
     jobs.append(("first shuffled batch", "SELECT image, label FROM {} WHERE label <> 0", {"fs.sql": _first_batch}))
+    by_ray = isolate.call(_measure_on_ray, inputs, loopback_only=True)
     for work, text, interfaces in jobs:
         for title, store in inputs:
             results = {name: isolate.call(_measure, prepare, store, text) for name, prepare in interfaces.items()}
+            if work in _WORK:
+                results["Ray"] = by_ray.parts[f"{title}: {work}"] if by_ray.parts else by_ray
             print(
                 f"{work}, {title}:",
                 {name: result.value or result.error for name, result in results.items()},
