@@ -4,7 +4,7 @@
 
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::SessionContext;
-use ferrosql_dataset::Access;
+use ferrosql_provider::Access;
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {

@@ -31,9 +31,9 @@ mod write;
 use std::sync::Arc;
 
 use datafusion::execution::SessionStateBuilder;
-use ferrosql_dataset::Access;
 
 pub use error::from_engine;
+pub use ferrosql_dataset::Access;
 pub use fetch::LateFetch;
 pub use functions::scalar_functions;
 pub use import::{FolderOptions, Imported, SourceKind};

@@ -127,22 +127,19 @@ fn expand_describe(tokens: &mut Vec<TokenWithSpan>) {
 pub(super) fn expand_bare_from(tokens: &mut Vec<TokenWithSpan>) {
     // For each open parenthesis, the `FROM` with which its query began, until a `SELECT` follows.
     let (mut open, mut bare) = (vec![None], BTreeSet::new());
-    let mut before = [&Token::EOF; 2];
-    let keyword = |token: &Token| if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
+    let mut begins_a_query = true;
     let words = tokens.iter().map(|at| &at.token).enumerate().filter(|(_, at)| !matches!(at, Token::Whitespace(_)));
     for (position, token) in words {
-        let begins_a_query = match before {
-            [function, Token::LParen] => keyword(function) != Keyword::TRIM,
-            [_, last] => last == &Token::EOF,
-        };
-        match (token, keyword(token), open.last_mut()) {
-            (Token::LParen, ..) => open.push(None),
-            (Token::RParen, ..) => bare.extend(open.pop().flatten()),
-            (_, Keyword::FROM, Some(from)) if begins_a_query => *from = Some(position),
-            (_, Keyword::SELECT, Some(from)) => *from = None,
+        match (token, open.last_mut()) {
+            (Token::LParen, _) => open.push(None),
+            (Token::RParen, _) => bare.extend(open.pop().flatten()),
+            (Token::Word(word), Some(from)) if word.keyword == Keyword::SELECT => *from = None,
+            (Token::Word(word), Some(from)) if word.keyword == Keyword::FROM && begins_a_query => {
+                *from = Some(position)
+            }
             _ => {}
         }
-        before = [before[1], token];
+        begins_a_query = token == &Token::LParen;
     }
     bare.extend(open.into_iter().flatten());
     for (position, token) in std::mem::take(tokens).into_iter().enumerate() {
