@@ -9,7 +9,7 @@ use ferrosql_dataset::{Error, ErrorKind, Result};
 use crate::queue::Queue;
 use crate::step::Steps;
 use crate::workers::Workers;
-use crate::{AllocateBlobs, Delivery, Feed, Schedule, THREAD_NAME};
+use crate::{AllocateBlobs, Delivery, Feed, Schedule, THREAD_NAME, forks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shuffle {
@@ -50,6 +50,7 @@ impl Epoch {
         let queue = Queue::new((first_step..schedule.steps()).step_by(stride), schedule.batch_size as usize, threads);
         let workers = Arc::new(Workers::new(Steps::new(Arc::clone(feed), options), queue));
         let epoch = Self { workers, process: std::process::id() };
+        forks::watch();
         for _ in 0..threads {
             let workers = Arc::clone(&epoch.workers);
             let started = std::thread::Builder::new().name(THREAD_NAME.to_owned()).spawn(move || workers.run());

@@ -13,6 +13,7 @@ mod drafts_ahead;
 mod epoch;
 mod feed;
 mod feed_blobs;
+mod forks;
 mod images;
 mod job;
 mod list;

@@ -9,6 +9,7 @@ use ferrosql_dataset::{Error, Result};
 
 use crate::Form;
 use crate::draft::Draft;
+use crate::forks::{Busy, between_forks};
 use crate::job::Job;
 use crate::queue::Queue;
 use crate::step::Steps;
@@ -41,6 +42,10 @@ pub(crate) struct Workers {
     has_work: Condvar,
     pub needs_taker: Condvar,
     is_over: AtomicBool,
+}
+
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    between_forks(|| Error::catching(work))
 }
 
 impl Board {
@@ -95,19 +100,21 @@ impl Workers {
     }
 
     /// The life of one thread.
-    pub fn run(&self) {
+    pub fn run(self: Arc<Self>) {
         let mut next = self.take_work(self.board(), 1);
-        while let Some((step, work)) = next.filter(|_| !self.is_over.load(Relaxed)) {
+        while let Some((step, work)) = next.take_if(|_| !self.is_over.load(Relaxed)) {
             next = match work {
                 Work::Draft => self.draft(step),
                 Work::Open(draft) => self.open(step, draft),
                 Work::Decode(job) => self.decode(step, job),
                 Work::Deliver(job) => {
-                    let outcome = Error::catching(|| self.steps.deliver(step, job));
+                    let outcome = guarded(|| self.steps.deliver(step, job));
                     self.report(|board| board.queue.set_done(step, outcome))
                 }
             };
         }
+        // The last thread frees the batches that were never taken, which may be objects of the host's.
+        between_forks(|| drop((next, self)));
     }
 
     /// Waits for work, or gives `None` once the epoch is over.
@@ -137,7 +144,7 @@ impl Workers {
     }
 
     fn draft(&self, step: u64) -> Option<(u64, Work)> {
-        let draft = Error::catching(|| self.steps.draft(step));
+        let draft = guarded(|| self.steps.draft(step));
         match (draft.as_ref().ok().and_then(Draft::bytes_wanted), draft) {
             (Some(bytes), Ok(draft)) => self.report(|board| {
                 board.preparing -= 1;
@@ -148,7 +155,7 @@ impl Workers {
     }
 
     fn open(&self, step: u64, draft: Result<Draft>) -> Option<(u64, Work)> {
-        let job = match Error::catching(|| Job::new(Arc::clone(&self.steps.picker.feed), draft?, Form::Stacked)) {
+        let job = match guarded(|| Job::new(Arc::clone(&self.steps.picker.feed), draft?, Form::Stacked)) {
             Ok(job) => job,
             Err(error) => {
                 return self.report(|board| {
@@ -169,7 +176,12 @@ impl Workers {
 
     /// The last thread to leave a job delivers it.
     fn decode(&self, step: u64, job: Arc<Job>) -> Option<(u64, Work)> {
-        job.work(|| self.is_over.load(Relaxed));
+        let busy = Busy::new();
+        job.work(|| {
+            busy.pause();
+            self.is_over.load(Relaxed)
+        });
+        drop(busy);
         let mut board = self.board();
         if let Ok(place) = board.open.binary_search_by_key(&step, |(step, _)| *step) {
             board.open.remove(place);

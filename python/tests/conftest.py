@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shutil
@@ -16,6 +17,9 @@ collect_ignore = [] if os.environ.get("FERROSQL_LOOPBACK_ONLY") else ["on_ray"]
 
 # A run that is started in the background ignores Ctrl-C, and its children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# A DuckDB connection that an earlier test left for the collector would crash a forked child that collected it.
+os.register_at_fork(after_in_child=gc.freeze)
 
 _STORE_SETTINGS = re.compile(
     "(AWS|GOOGLE|CLOUDSDK|GCE|STORAGE_EMULATOR|AZURE|AZURITE|IDENTITY|MSI|HF|HUGGING_FACE|FERROSQL_CACHE)_"

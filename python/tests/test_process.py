@@ -1,6 +1,7 @@
 """A good guest in the interpreter: forks, Ctrl-C, exit and imports."""
 
 import os
+import tarfile
 
 import pytest
 
@@ -156,3 +157,29 @@ def test_only_torch_output_needs_torch():
         print(next(iter({LOADER}))["image"].shape)
     """
     assert run(script) == "(2, 3, 32, 32)"
+
+
+def test_a_child_can_load_whatever_the_parents_loaders_were_doing_when_it_forked():
+    # With more shards than stay open, the threads are often opening one.
+    for number in range(300):
+        with tarfile.open(f"{number}.tar", "w") as shard:
+            shard.addfile(tarfile.TarInfo(f"{number}.jpg"))
+    script = """
+        import gc, os, signal, warnings
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+        loader = fs.Loader(fs.read_webdataset("*.tar"), 4, shuffle=True, output="numpy", threads=4)
+        for number in range(200):
+            garbage = [iter(loader), fs.sql("FROM 'data'").to_batches()]
+            garbage += [next(garbage[0]), garbage]
+            if number % 2:
+                garbage.clear()
+            del garbage
+            if (child := os.fork()) == 0:
+                signal.alarm(30)
+                gc.collect(0)
+                os._exit(sum(len(batch["image"]) for batch in loader) != 300)
+            if os.waitpid(child, 0)[1]:
+                sys.exit(f"child {number} failed")
+    """
+    assert run(script) == ""
