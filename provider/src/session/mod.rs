@@ -5,6 +5,7 @@ mod dialect;
 mod effect;
 mod names;
 mod nesting;
+mod overflow;
 mod partitions;
 mod statement;
 mod syntax;
@@ -85,6 +86,7 @@ impl Session {
         let access = Access::new(&options.allow_roots)?.with_storage(options.storage);
         let context = SessionContext::new_with_state(crate::install(dialect::install(builder), &access).build());
         context.add_analyzer_rule(Arc::new(ties::BreakTies));
+        context.add_analyzer_rule(Arc::new(overflow::CheckOverflow));
         Ok(Self { context, access, registering: Mutex::default(), interrupt: options.interrupt })
     }
 
