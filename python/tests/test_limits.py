@@ -292,7 +292,25 @@ def large_sample():
     return packed(one_member("a.jpg", 129 * MIB), 1) + packed(noise + bytes(MIB - 4096), 129) + packed(bytes(1024), 1)
 
 
+def empty_members(names):
+    return b"".join(one_member(name, 0) for name in names)
+
+
+def many_members():
+    names = (f"{number}.jpg" for number in np.random.default_rng(0).integers(10**5, size=10_000))
+    return packed(empty_members(names), 1601)
+
+
+def scattered_members():
+    """Long names fill the index with fewer members."""
+    keys = [key.tobytes().hex().ljust(4000, "0") for key in np.random.default_rng(0).random((52_000, 3))]
+    runs = [(field, keys[start : start + 1000]) for field in ("jpg", "png") for start in range(0, len(keys), 1000)]
+    return b"".join(packed(empty_members(f"{key}.{field}" for key in run), 1) for field, run in runs)
+
+
 @cases(
+    members=(many_members, "UnsupportedError: .*more than 16000000 members"),
+    scattered=(scattered_members, "UnsupportedError: .*104000 members, and those of one sample are not adjacent"),
     ratio=(lambda: gzip.compress(one_member("a.jpg", 1 << 32)), "UnsupportedError: .*over 250 times its size"),
     sample=(large_sample, "UnsupportedError: .*over 128 MiB"),
     text=(lambda: tar_bytes([("a.txt.gz", packed(b"x" * MIB, 4000, "gzip"))]), "ArgumentError: .*over 8 MiB of text"),
