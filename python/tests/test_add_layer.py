@@ -2,7 +2,10 @@
 
 import argparse
 import functools
+from collections import deque
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 import torch
@@ -25,7 +28,8 @@ from support.writing import (
 )
 
 batches = []
-failing_ids = set()
+# A list or a set would be one of the function's settings.
+failing_ids = deque()
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +39,7 @@ def _forget():
 
 
 def sizes(batch):
-    if failing_ids & set(batch["sample_id"].tolist()):
+    if set(failing_ids) & set(batch["sample_id"].tolist()):
         raise ZeroDivisionError("the model broke")
     batches.append(batch)
     return {"size": [len(image) for image in batch["image"]], "mirror": [image[::-1] for image in batch["image"]]}
@@ -97,7 +101,7 @@ def test_after_an_append_and_a_delete_only_new_rows_are_computed():
 
 def test_an_exception_keeps_the_finished_batches():
     old = begin(count=10)
-    failing_ids.add(7)
+    failing_ids.append(7)
     with pytest.raises(ZeroDivisionError, match="the model broke"):
         fs.add_layer("data", "sizes", sizes, batch_size=3)
     assert computed() == list(range(6))
@@ -110,7 +114,7 @@ def test_an_exception_keeps_the_finished_batches():
 
 def test_an_exception_in_the_first_batch_makes_no_version():
     begin()
-    failing_ids.add(0)
+    failing_ids.append(0)
     with refused(ZeroDivisionError):
         fs.add_layer("data", "sizes", sizes)
 
@@ -204,6 +208,25 @@ def logging_closure(shift):
     return shifted
 
 
+def tallying_closure(shift):
+    shifts, counts, last, seen = {"by": shift}, {"rows": 0}, {"ids": []}, set()
+
+    def shifted(batch, cache={}):  # noqa: B006
+        ids, out = batch["sample_id"].tolist(), {}
+        counts["rows"] += len(ids)
+        last["ids"].extend(ids)
+        seen.update(ids)
+        cache.setdefault("model", object())
+        out["v"] = batch["label"] + shifts["by"]
+        return out
+
+    return shifted
+
+
+def reading_global(value):
+    return eval("lambda batch: {'v': [str(SETTING) for _ in batch['label']]}", {"SETTING": value})
+
+
 @pytest.mark.parametrize(
     "reading",
     [
@@ -214,8 +237,18 @@ def logging_closure(shift):
         logging_closure,
         Shifter,
         lambda n: Shifter(n).__call__,
+        lambda n: lambda batch, shift=n: {"v": batch["label"] + shift},
+        tallying_closure,
+        lambda n: reading_global({"prompts": ["a", n], "unset": None}),
+        lambda n: reading_global({"a", n}),
+        lambda n: reading_global(Path(f"model-{n}")),
+        lambda n: reading_global(np.where(np.arange(1000) == 777, n, 0)),
+        lambda n: reading_global(torch.full((2, 3), n, dtype=torch.bfloat16)),
     ],
-    ids=["global", "list", "namespace", "partial", "closure", "object", "method"],
+    ids=[
+        *("global", "list", "namespace", "partial", "closure", "object", "method", "default", "tallies"),
+        *("dict", "set", "path", "array", "tensor"),
+    ],
 )
 def test_a_changed_setting_is_refused_and_a_counter_is_none(reading):
     begin()
@@ -239,7 +272,7 @@ def test_a_given_key_stands_for_the_code():
 def test_a_replacement_that_stops_halfway_leaves_no_old_value():
     old = begin()
     fs.add_layer("data", "sizes", compiled("{'size': [-1] * 6, 'mirror': [b'old'] * 6}"))
-    failing_ids.add(4)
+    failing_ids.append(4)
     with pytest.raises(ZeroDivisionError):
         fs.add_layer("data", "sizes", sizes, batch_size=2, replace=True)
     assert_holds(with_sizes(old[:4]) + old[4:])

@@ -1,30 +1,28 @@
 """A short text that changes when a function's code does, or a setting that it reads, or the weights of its model."""
 
-import dis
 import functools
 import hashlib
 import inspect
-import itertools
 import sys
 from collections.abc import Iterator, Mapping
 from types import CellType, CodeType
 from typing import TypeAlias
 
+from .settings import changed_names, is_setting, sampled, stable_text
+
 _Setting: TypeAlias = tuple[str, object]
 """A name, after a dot if it is an attribute's, and its value."""
 
 _SAMPLED_WEIGHTS = 8
-_STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
-_LIST_CHANGES = ("append", "extend", "insert", "pop", "remove", "clear")
 
 
 def code_key(function: object, settings: str) -> str:
     """Covers its code, the plain values that it reads, its torch models and its module's functions that it calls."""
     found = list(_describe(function, set()))
-    changed = {name for piece in found if isinstance(piece, CodeType) for name in _changed_names(piece)}
+    changed = {name for piece in found if isinstance(piece, CodeType) for name in changed_names(piece)}
     pieces = [
         settings,
-        *(_constant(piece) for piece in found if not isinstance(piece, tuple) or piece[0] not in changed),
+        *(stable_text(piece) for piece in found if not isinstance(piece, tuple) or piece[0] not in changed),
     ]
     return hashlib.sha256("\0".join(pieces).encode(errors="backslashreplace")).hexdigest()[:16]
 
@@ -35,14 +33,15 @@ def _describe(function: object, seen: set[int]) -> Iterator[str | CodeType | _Se
     seen.add(id(function))
     if isinstance(function, functools.partial):
         yield from _describe(function.func, seen)
-        yield from map(_constant, [*function.args, *sorted(function.keywords.items())])
+        yield from map(stable_text, [*function.args, *sorted(function.keywords.items())])
         yield from _weights([*function.args, *function.keywords.values()])
     elif inspect.ismethod(function):
         yield from _describe(function.__func__, seen)
         yield from _settings(function.__func__, {"self": function.__self__})
         yield from _weights([function.__self__, *_attributes(function.__self__)])
     elif inspect.isfunction(function):
-        yield from map(_constant, [function.__defaults__, *sorted((function.__kwdefaults__ or {}).items())])
+        parameters = inspect.signature(function, follow_wrapped=False).parameters
+        yield from ((name, each.default) for name, each in parameters.items() if each.default is not each.empty)
         outer = list(map(_content, function.__closure__ or ()))
         called = [function.__globals__.get(name) for name in _names(function.__code__)]
         yield function.__code__
@@ -81,22 +80,7 @@ def _settings(function: object, values: Mapping[str, object]) -> Iterator[_Setti
     for name, value in values.items():
         members = {} if inspect.ismodule(value) else getattr(value, "__dict__", {})
         found = [(name, value), *((f".{own}", members[own]) for own in sorted(named.intersection(members)))]
-        yield from (setting for setting in found if _is_plain(setting[1]))
-
-
-def _is_plain(value: object) -> bool:
-    if isinstance(value, list | tuple):
-        return all(map(_is_plain, value))
-    return isinstance(value, str | bytes | int | float)
-
-
-def _changed_names(code: CodeType) -> Iterator[str]:
-    """Counters and logs, which differ between two runs of one function."""
-    for step, following in itertools.pairwise(dis.get_instructions(code)):
-        if step.opname in _STORES or (following.argval in _LIST_CHANGES and isinstance(step.argval, str)):
-            yield f".{step.argval}" if step.opname.endswith("_ATTR") else step.argval
-        elif isinstance(step.argval, CodeType):
-            yield from _changed_names(step.argval)
+        yield from (setting for setting in found if is_setting(setting[1]))
 
 
 def _weights(candidates: list[object]) -> Iterator[str]:
@@ -107,8 +91,7 @@ def _weights(candidates: list[object]) -> Iterator[str]:
         for parameter in model.parameters():
             # Lazy, sharded, quantised and offloaded parameters have no plain values.
             if type(parameter) is torch.nn.Parameter and not parameter.is_meta:
-                values = parameter.detach().flatten()
-                yield repr(values[:: len(values) // _SAMPLED_WEIGHTS + 1].tolist())
+                yield sampled(parameter.detach(), _SAMPLED_WEIGHTS)
 
 
 def _content(cell: CellType) -> object:
@@ -123,16 +106,3 @@ def _names(code: CodeType) -> Iterator[str]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _names(inner)
-
-
-def _constant(value: object) -> str:
-    """The same in every process, which the repr of a set or of most objects is not."""
-    if isinstance(value, CodeType):
-        return _constant((value.co_code, value.co_names, value.co_consts))
-    if isinstance(value, list) and _is_plain(value):
-        return repr(value)
-    if isinstance(value, tuple):
-        return f"({','.join(map(_constant, value))})"
-    if isinstance(value, frozenset):
-        return str(sorted(map(_constant, value)))
-    return repr(value) if isinstance(value, str | bytes | int | float | None) else type(value).__name__
