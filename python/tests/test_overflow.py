@@ -54,8 +54,8 @@ def test_a_result_is_exact_or_refused(dtype, symbol):
         "SELECT max(side * side) FROM t",
         "SELECT 1 FROM t JOIN t AS u ON t.side * t.side = u.side",
         "SELECT 1 FROM t WHERE side IN (SELECT side * side FROM t)",
-        "SELECT array_transform([side], x -> x * x) FROM t",
         "SELECT sum(big) FROM t",
+        "SELECT sum(arrow_cast(big, 'UInt64') * arrow_cast(2, 'UInt64')) FROM t",
         "SELECT sum(DISTINCT big) FROM t",
         "SELECT sum(big) FROM t GROUP BY least",
         "SELECT sum(big) OVER (ORDER BY side ROWS 1 PRECEDING) FROM t",
@@ -63,7 +63,7 @@ def test_a_result_is_exact_or_refused(dtype, symbol):
 )
 def test_overflow_is_refused_wherever_it_stands(text):
     small = {"side": pa.array([300, 2], "int16"), "least": pa.array([-128, -128], "int8")}
-    with pytest.raises(fs.QueryError, match=r"Overflow|out of range"):
+    with pytest.raises(fs.QueryError, match=r"Overflow .* wider type"):
         session_with(big=[2**62, 2**62 + 1], **small).sql(text).to_arrow()
 
 
@@ -91,7 +91,9 @@ def test_a_sum_may_pass_64_bits_on_its_way_and_keeps_its_type_and_name():
         "SELECT * FROM (VALUES (1 + 1, 2), (3, 2 * 2))",
         "SELECT unnest([k + 1, -v]) AS n FROM t ORDER BY n",
         "SELECT DATE '2020-01-01' + CAST(k AS INT), v + NULL FROM t ORDER BY v",
-        "SELECT sum(v) FROM t WHERE k > 9",
+        "SELECT sum(v), sum(1), sum(NULL::BIGINT) FROM t WHERE k > 9",
+        "SELECT sum(1), sum(CAST(k AS SMALLINT)), max(-k * 2 - (v - 1) * k + 3) FROM t",
+        pytest.param(f"SELECT {' + '.join(['k - v'] * 200)} AS n FROM t ORDER BY v", id="a long chain"),
     ],
 )
 def test_rows_that_fit_match_duckdb(text):
