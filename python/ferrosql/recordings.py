@@ -42,8 +42,9 @@ class Recording(Decoder):
         """A library of PyAV's, which brings FFmpeg's along when it is loaded. None of PyAV's own code is run."""
         package = importlib.util.find_spec("av")
         folders = package and package.submodule_search_locations
-        core = importlib.machinery.PathFinder.find_spec("_core", folders) if folders else None
-        return core.origin if core else None
+        # From PyAV 19.2 on, all its modules are in one library.
+        found = (importlib.machinery.PathFinder.find_spec(name, folders or []) for name in ("_bundle", "_core"))
+        return next((library.origin for library in found if library), None)
 
     def _follow(self, name: str, decode: Mapping[str, Decoder]) -> None:
         if self.like is not None:

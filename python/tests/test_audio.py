@@ -14,11 +14,11 @@ from support.sounds import DELAYED, ENCODINGS, PADDED, SECONDS, encoded
 
 
 def assert_like_reference(data, limit=-60):
-    """FFmpeg keeps the padding at the end of an MP4, which is less than a packet."""
-    ours, (theirs, _) = load(data, fs.Audio(mono=False)), reference_sound(data)
+    """FFmpeg keeps an MP4's padding at the end, which is under a packet, or from 9.1 cuts it to the millisecond."""
+    ours, (theirs, rate) = load(data, fs.Audio(mono=False)), reference_sound(data)
     assert ours.dtype == np.float32
-    assert 0 <= theirs.shape[1] - ours.shape[1] < (1536 if data[4:8] == b"ftyp" else 1)
-    assert error_db(ours, theirs[:, : ours.shape[1]]) < limit
+    assert theirs.shape[1] - ours.shape[1] in (range(-rate // 1000, 1536) if data[4:8] == b"ftyp" else [0])
+    assert error_db(ours[:, : theirs.shape[1]], theirs[:, : ours.shape[1]]) < limit
     return ours
 
 

@@ -25,7 +25,7 @@ def test_info_of_every_format(query):
     files = encodings()
     for name, info in applied(query, "image_info(image)", files).items():
         picture = Image.open(io.BytesIO(files[name]))
-        channels = 3 + ("transparency" in picture.info) if picture.mode == "P" else len(picture.getbands())
+        channels = 3 + picture.has_transparency_data if picture.mode == "P" else len(picture.getbands())
         assert info == {"format": name.split()[0], "width": 192, "height": 128, "channels": channels}, name
 
 

@@ -127,11 +127,13 @@ def film(
 
 
 def remux(files, format="mp4", change=lambda packets: packets):
-    """The first stream of each file in one, without encoding them again."""
+    """The first stream of each file in one, without encoding them again. None is marked as the default."""
     out = io.BytesIO()
     with av.open(out, "w", format) as container:
         sources = [av.open(io.BytesIO(data)) for data in files]
         streams = [container.add_stream_from_template(source.streams[0]) for source in sources]
+        for stream in streams:
+            stream.disposition = 0
         for source, stream in zip(sources, streams, strict=True):
             for packet in change([packet for packet in source.demux(source.streams[0]) if packet.size]):
                 packet.stream = stream
